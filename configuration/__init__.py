@@ -1,0 +1,1 @@
+"""Recipes, studies and launch configs, installed as `modeling_fsre.recipes`."""

@@ -1,0 +1,3 @@
+# The baseline of both papers.
+method: proto
+max_steps: 20000

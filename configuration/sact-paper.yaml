@@ -1,0 +1,3 @@
+# SACT as published.
+method: sact
+max_steps: 30000

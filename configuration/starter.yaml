@@ -1,0 +1,13 @@
+# The model that ships in the package: a LoRA adapter, trained also on pairs without a relation and on longer text.
+extends: kepn
+encoder_revision: 86b5e0934494bd15c9632b12f734a8a67f723594
+held_out: 8
+n_way: 18
+negatives: 18
+context_rate: 0.08
+name_only_rate: 0.3
+lora_rank: 32
+learning_rate: 1.0e-3
+pull_back: 0.0
+max_steps: 400
+save_every: 200

@@ -1,0 +1,1 @@
+"""FewRel, episodes, and the files that users read and write."""

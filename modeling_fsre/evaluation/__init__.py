@@ -1,0 +1,1 @@
+"""Episodic and extraction metrics, leaderboard files, significance and plots."""

@@ -1,0 +1,1 @@
+"""Loading and publishing checkpoints, their cards, the endpoint handler and the demo page."""

@@ -1,0 +1,74 @@
+"""From documents to the pairs that are worth scoring, and from their labels back to relations."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from .records import NO_RELATION, Document, Pair
+from .support import Support
+
+
+class Relations(list[dict[str, Any]]):
+    """The relations found in one document, with the count of ordered pairs that were scored and that were left out."""
+
+    scored = 0
+    too_far = 0
+    wrong_types = 0
+
+    def to_dict(self, id: Any) -> dict[str, Any]:
+        """The document's line in the output of the command line and the endpoint."""
+        left_out = {"too_far": self.too_far, "wrong_types": self.wrong_types}
+        return {"id": id, "relations": list(self), "scored": self.scored, "left_out": left_out}
+
+
+def extract(
+    documents: Iterable[Document],
+    support: Support,
+    label: Callable[[list[Pair]], list[list[dict[str, Any]]]],
+    max_distance: int,
+    chunk_size: int,
+) -> Iterator[Relations]:
+    """Each document's relations, in order. Pairs are labelled in chunks that run across documents."""
+    admitted: dict[tuple[str | None, str | None], bool] = {}
+    open_documents: deque[Relations] = deque()
+    chunk: list[tuple[Relations, Document, int, int, Pair]] = []
+
+    def flush(still_open: int) -> Iterator[Relations]:
+        for (found, document, head, tail, _), (answer, *_) in zip(chunk, label([c[-1] for c in chunk]), strict=True):
+            if answer["label"] != NO_RELATION:
+                entities = {"head": dict(document.entities[head]), "tail": dict(document.entities[tail])}
+                found.append({"id": document.id, **entities, **answer})
+        chunk.clear()
+        while len(open_documents) > still_open:
+            yield _one_edge_if_symmetric(open_documents.popleft(), support)
+
+    for document in documents:
+        found = Relations()
+        open_documents.append(found)
+        for head, tail in document.nearby(max_distance):
+            pair = document.pair(head, tail)
+            if (kinds := (pair.head_type, pair.tail_type)) not in admitted:
+                admitted[kinds] = any(relation.admits(*kinds) for relation in support.relations.values())
+            if not admitted[kinds]:
+                found.wrong_types += 1
+                continue
+            found.scored += 1
+            chunk.append((found, document, head, tail, pair))
+            if len(chunk) == chunk_size:
+                yield from flush(still_open=1)
+        spans = Counter(map(document.span, document.distinct()))
+        found.too_far = spans.total() ** 2 - sum(n * n for n in spans.values()) - found.scored - found.wrong_types
+        if len(open_documents) >= chunk_size:
+            yield from flush(still_open=0)
+    yield from flush(still_open=0)
+
+
+def _one_edge_if_symmetric(found: Relations, support: Support) -> Relations:
+    best: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for edge in found:
+        spans = [(edge[role]["start"], edge[role]["end"]) for role in ("head", "tail")]
+        key = (edge["label"], *(sorted(spans) if support.relations[edge["label"]].symmetric else spans))
+        if key not in best or edge["score"] > best[key]["score"]:
+            best[key] = edge
+    found[:] = best.values()
+    return found

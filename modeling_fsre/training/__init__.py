@@ -1,0 +1,1 @@
+"""Recipes, the Accelerate loop and its checkpoints."""
