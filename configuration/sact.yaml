@@ -1,9 +1,10 @@
 # SACT on BERT-base. docs/methods.md gives the reason for each departure from the paper.
 method: sact
-config: {entity_weight: 0.5, normalize: true, scale: 20.0, text_loss_weight: 0.5, gamma: 1.0}
+config: {entity_weight: 0.5, normalize: true, scale: 24.0, text_loss_weight: 0.5, gamma: 1.0}
 final_config: {description_weight: 3.0, name_weight: 1.0, weight_decay_with_k: 0.5, ridge_weight: 0.5}
 held_out: 0
-n_way: 20
+n_way: 16
+n_query: 2
 episodes_per_step: 1
 rotate: true
 name_only_rate: 0.2

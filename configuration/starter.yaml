@@ -2,9 +2,9 @@
 extends: kepn
 encoder_revision: 86b5e0934494bd15c9632b12f734a8a67f723594
 held_out: 8
-n_way: 18
-negatives: 18
-context_rate: 0.08
+n_way: 14
+negatives: 20
+context_rate: 0.06
 name_only_rate: 0.3
 lora_rank: 32
 learning_rate: 1.0e-3

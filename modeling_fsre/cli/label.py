@@ -113,10 +113,13 @@ def _run(
     settings = {name: value for name, value in vars(args).items() if name not in ("run", "overwrite", "input", "support", "output")}
 
     from accelerate import PartialState
-    from accelerate.utils import broadcast_object_list
+    from accelerate.utils import broadcast_object_list, parse_flag_from_env
     from tqdm import tqdm
 
-    state = PartialState(cpu=args.device == "cpu")
+    from ..data.launch import use_idle_cores
+
+    state = PartialState(cpu=args.device == "cpu" or parse_flag_from_env("ACCELERATE_USE_CPU"))
+    use_idle_cores(state)
     extractor = common.load_extractor(args.model, state.device if state.num_processes > 1 else args.device, args.dtype)
     options = {"allow_none": args.allow_none, "threshold": args.threshold, "explain": args.explain}
     work = start(extractor, options | {"support": extractor.prepare(support)})

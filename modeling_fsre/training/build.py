@@ -20,7 +20,8 @@ _PUNCTUATION = ["@", "#", "$", "%"]  # Markers for a vocabulary that has no unus
 def build(recipe: Recipe) -> tuple[Any, FewShotREProcessor]:
     torch.manual_seed(recipe.seed)
     model, processor = load_checkpoint(recipe.model) if recipe.model else _new(recipe)
-    _check_fields(type(model.config), recipe.config | recipe.final_config)
+    for config in (recipe.config, recipe.final_config):
+        _check_fields(type(model.config), config)
     model.config.update(recipe.config)
     if recipe.freeze_embeddings:
         model.get_input_embeddings().requires_grad_(False)
@@ -75,5 +76,9 @@ def _load_cp(encoder: Any, path: str) -> None:
 
 
 def _check_fields(config_class: Any, config: dict[str, Any]) -> None:
-    if unknown := config.keys() - {option.name for option in fields(config_class)}:
-        raise InputError(f"{config_class.__name__} has no field {min(unknown)!r}")
+    defaults = {option.name: option.default for option in fields(config_class)}
+    for name, value in config.items():
+        if name not in defaults:
+            raise InputError(f"{config_class.__name__} has no field {name!r}")
+        if (kind := type(defaults[name])) is not type(value) and (kind, type(value)) != (float, int):
+            raise InputError(f"{name} must be of type {kind.__name__}, not {value!r}")

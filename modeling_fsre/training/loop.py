@@ -15,6 +15,7 @@ from transformers import get_linear_schedule_with_warmup
 
 from ..data.episodes import EpisodeCollator
 from ..data.fewrel import Folder
+from ..data.launch import use_idle_cores
 from ..evaluation.episodic import EncodedSplit
 from ..hub.export import export
 from ..hub.loading import save_adapter
@@ -65,11 +66,12 @@ class Trainer:
             raise InputError("the output folder must not hold the model that training starts from")
         if push_to_hub:
             check_access(push_to_hub, public)
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.dtype = resolve_dtype(recipe.precision, device)
-        self.accelerator = Accelerator(log_with=log_with, project_dir=output_dir, step_scheduler_with_optimizer=False)
-        if self.accelerator.device.type != device.type:
-            self.dtype = resolve_dtype(recipe.precision, self.accelerator.device)
+        # The recipe and the hardware decide the precision, so that one launch config serves every machine.
+        self.accelerator = Accelerator(
+            mixed_precision="no", log_with=log_with, project_dir=output_dir, step_scheduler_with_optimizer=False
+        )
+        use_idle_cores(self.accelerator)
+        self.dtype = resolve_dtype(recipe.precision, self.accelerator.device)
         with self.accelerator.local_main_process_first():
             self.data = training_data(recipe, data_dir, examples)
         self.record: dict[str, Any] = {

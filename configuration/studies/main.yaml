@@ -1,0 +1,9 @@
+# The default recipes.
+splits: [val_wiki, val_pubmed]
+keep_models: true
+variants:
+  kepn: {recipe: kepn}
+  sact: {recipe: sact}
+  kepn-small: {recipe: kepn-small}
+  sact-small: {recipe: sact-small}
+  kepn on ModernBERT-base: {recipe: kepn, encoder: answerdotai/ModernBERT-base, max_steps: 200}
