@@ -81,7 +81,9 @@ def score_peer(fit, valid, test, mode, draws):
         fits = [[r.admits(p.head_type, p.tail_type) for r in support.relations.values()] + [True] for p in pairs]
         possible = [number for number, row in enumerate(fits) if any(row[:-1])]
         best = predict([pairs[n] for n in possible]).masked_fill(~torch.tensor(fits)[possible], -torch.inf).argmax(1)
-        answers = {(pairs[n], list(groups)[label]) for n, label in zip(possible, best, strict=True) if label < len(groups) - 1}
+        answers = {
+            (pairs[n], list(groups)[label]) for n, label in zip(possible, best, strict=True) if label < len(groups) - 1
+        }
         scores.append(round(200 * len(answers & truth) / (len(answers) + len(truth)), 2))
     return {"f1": round(mean(scores), 2), "draws": scores, "seconds": round(waits[0], 1)}
 

@@ -39,7 +39,9 @@ class Bench:
         self.relations = list(fsre.fewrel_relations("val_wiki").values())
         self.short = [pair for relation in self.relations for pair in relation.examples if pair.marked()]
         random.Random(0).shuffle(self.short)
-        long = [pair for s in ("val_nyt", "val_pubmed") for r in fsre.fewrel_relations(s).values() for pair in r.examples]
+        long = [
+            pair for s in ("val_nyt", "val_pubmed") for r in fsre.fewrel_relations(s).values() for pair in r.examples
+        ]
         self.long = sorted(long, key=lambda pair: -len(pair.text))[:1000][::-1]
         self.size = (256 if name == "BERT-base" else 1024) * (8 if GPU else 1)
 
@@ -91,7 +93,11 @@ class Bench:
 
     def interfaces(self):
         extractor, pairs = fsre.load(self.checkpoint), self.short[: self.size]
-        strings, few, many = [p.marked() for p in pairs], extractor.prepare(self.support(5)), extractor.prepare(self.support(500, 1))
+        strings, few, many = (
+            [p.marked() for p in pairs],
+            extractor.prepare(self.support(5)),
+            extractor.prepare(self.support(500, 1)),
+        )
         documents = [{"text": pair.text, "entities": [pair.head, pair.tail]} for pair in pairs[::2]]
         text, entities = "", []
         for pair in pairs[::8]:
@@ -183,7 +189,9 @@ class Bench:
 
     def without_bf16(self):
         command = [sys.executable, __file__, "--encoders", self.name, "--peers-only", str(self.folder)]
-        return json.loads(subprocess.run(command, env=os.environ | WITHOUT_BF16, capture_output=True, check=True).stdout)
+        return json.loads(
+            subprocess.run(command, env=os.environ | WITHOUT_BF16, capture_output=True, check=True).stdout
+        )
 
     def parts(self):
         return {
@@ -217,9 +225,16 @@ def main():
             for part, measure in bench.parts().items():
                 if not args.parts or part in args.parts:
                     results[name][part] = {label: round(value, 3) for label, value in measure().items()}
-                    print(f"\n{name}: {part}", *(f"{v:12.2f}  {k}" for k, v in results[name][part].items()), sep="\n", flush=True)
+                    print(
+                        f"\n{name}: {part}",
+                        *(f"{v:12.2f}  {k}" for k, v in results[name][part].items()),
+                        sep="\n",
+                        flush=True,
+                    )
     if not args.parts:
-        (Path(__file__).parents[1] / f"results/speed-{device.type}.json").write_text(json.dumps(results, indent=1) + "\n")
+        (Path(__file__).parents[1] / f"results/speed-{device.type}.json").write_text(
+            json.dumps(results, indent=1) + "\n"
+        )
 
 
 if __name__ == "__main__":

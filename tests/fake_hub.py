@@ -42,22 +42,30 @@ class Requests(BaseHTTPRequestHandler):
             repo = f"{request['organization']}/{request['name']}"
             status = 409 if repo in hub.created else 200
             hub.created.setdefault(repo, request)
-            return self.answer({"url": f"{hub.url}/{'spaces/' if request.get('type') == 'space' else ''}{repo}"}, status)
+            return self.answer(
+                {"url": f"{hub.url}/{'spaces/' if request.get('type') == 'space' else ''}{repo}"}, status
+            )
         repo, action = re.match(r"/api/\w+/([^/]+/[^/]+)/(\w+)/", path).groups()
         if action == "preupload":
             files = json.loads(body)["files"]
-            return self.answer({"files": [{"path": f["path"], "uploadMode": "regular", "shouldIgnore": False} for f in files]})
+            return self.answer(
+                {"files": [{"path": f["path"], "uploadMode": "regular", "shouldIgnore": False} for f in files]}
+            )
         if hub.refuse_commits:
             hub.refuse_commits -= 1
             return self.answer({"error": "Storage limit reached"}, 403)
         lines = [json.loads(line) for line in body.splitlines()]
-        files = {line["value"]["path"]: base64.b64decode(line["value"]["content"]) for line in lines if line["key"] == "file"}
+        files = {
+            line["value"]["path"]: base64.b64decode(line["value"]["content"]) for line in lines if line["key"] == "file"
+        }
         hub.files.setdefault(repo, {}).update(files)
         hub.commits.append(files)
         return self.answer({"commitUrl": f"{hub.url}/{repo}/commit/{self.sha}", "commitOid": self.sha})
 
     def do_GET(self):
         path = unquote(urlparse(self.path).path)
+        if path.endswith("/auth-check/write"):
+            return self.answer({}, 200 if self.headers["Authorization"] == f"Bearer {TOKEN}" else 403)
         if match := re.fullmatch(r"/([^/]+/[^/]+)/resolve/[^/]+/(.+)", path):
             content = self.server.files.get(match[1], {}).get(match[2])
             if content is not None:
@@ -65,7 +73,12 @@ class Requests(BaseHTTPRequestHandler):
         elif match := re.fullmatch(r"/api/\w+/([^/]+/[^/]+)(/revision/[^/]+|/tree/[^/]+)?", path):
             files = self.server.files.get(match[1], {})
             if (match[2] or "").startswith("/tree"):
-                return self.answer([{"type": "file", "path": n, "size": len(c), "oid": hashlib.sha1(c).hexdigest()} for n, c in files.items()])
+                return self.answer(
+                    [
+                        {"type": "file", "path": n, "size": len(c), "oid": hashlib.sha1(c).hexdigest()}
+                        for n, c in files.items()
+                    ]
+                )
             return self.answer({"id": match[1], "sha": self.sha, "siblings": [{"rfilename": name} for name in files]})
         return self.answer({}, 404, X_Error_Code="EntryNotFound", X_Repo_Commit=self.sha)
 

@@ -34,7 +34,7 @@ S = {
 QUERY = {"text": "Dorafen inhibits KRX2.", "head": [0, 7], "tail": [17, 21]}
 DOCUMENT = {"text": "Brantic bought Ombrex, while Faldor stayed independent.", "entities": [[0, 7], [15, 21], [29, 35]]}
 VERBS = [f"verb{letter}" for letter in string.ascii_lowercase]
-_WORDS = "the samples were stored overnight dorafen inhibits krx2 bought was by in of and".split()
+_WORDS = ["the", "samples", "were", "stored", "overnight", "dorafen", "inhibits", "krx2", "bought", "was", "by", "in", "of", "and"]
 
 
 def tiny_encoder(folder, kind="bert"):
@@ -42,7 +42,14 @@ def tiny_encoder(folder, kind="bert"):
     special = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]
     if kind in ("bert", "distilbert"):
         letters = string.ascii_lowercase + string.digits + string.punctuation
-        tokens = [*special, *(f"[unused{n}]" for n in range(4)), *letters, *(f"##{c}" for c in letters), *_WORDS, *VERBS]
+        tokens = [
+            *special,
+            *(f"[unused{n}]" for n in range(4)),
+            *letters,
+            *(f"##{c}" for c in letters),
+            *_WORDS,
+            *VERBS,
+        ]
         backend = Tokenizer(models.WordPiece({token: n for n, token in enumerate(tokens)}, unk_token="[UNK]"))
         backend.normalizer, backend.pre_tokenizer = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
         backend.decoder = decoders.WordPiece()
@@ -100,7 +107,9 @@ def by_label(ranking):
 
 
 def run(*command, check=True, env=None, **kwargs):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=os.environ | (env or {}), **kwargs)
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, env=os.environ | (env or {}), **kwargs
+    )
     assert not check or done.returncode == 0, done.stderr[-3000:]
     return done
 

@@ -43,7 +43,9 @@ print(json.dumps([type(model).__name__, extractor.task, closed, again(query, sup
     installed = modeling_fsre.load(checkpoint, dtype="float32")
     assert (name, task) == ("KEPNForFewShotRE", "few-shot-relation-extraction")
     assert by_label(ranking) == pytest.approx(by_label(installed(QUERY, support=S)), abs=1e-4)
-    assert dict(zip(S, closed, strict=True)) == pytest.approx(by_label(installed(QUERY, support=S, allow_none=False)), abs=1e-4)
+    assert dict(zip(S, closed, strict=True)) == pytest.approx(
+        by_label(installed(QUERY, support=S, allow_none=False)), abs=1e-4
+    )
 
 
 def test_an_extra_position_ids_tensor_loads(checkpoint, folder):

@@ -21,7 +21,11 @@ def test_predict_agrees_with_the_pipeline_and_its_output_is_a_support_set(fsre, 
     pairs = write_lines(tmp_path / "pairs.jsonl", [QUERY | {"id": "q"}, S["acquired"][0]])
     first, second = fsre("predict", support_file, pairs, "--model", checkpoint, "--no-none", "--top-k", 2).lines()
     expected = modeling_fsre.load(checkpoint)(QUERY, support=S, allow_none=False)[0]
-    assert (first["id"], first["label"], first["score"]) == ("q", expected["label"], pytest.approx(expected["score"], abs=0.02))
+    assert (first["id"], first["label"], first["score"]) == (
+        "q",
+        expected["label"],
+        pytest.approx(expected["score"], abs=0.02),
+    )
     assert first["tail"] == {"text": "KRX2", "start": 17, "end": 21} and len(second["top"]) == 2
     assert [pair.label for pair in modeling_fsre.read_pairs([first, second])] == [first["label"], second["label"]]
 
@@ -34,7 +38,10 @@ def test_extract(fsre, checkpoint, support_file, tmp_path):
     assert (first["id"], len(first["relations"]), first["left_out"]["too_far"], second["relations"]) == (7, 4, 2, [])
     assert "nearest" in first["relations"][0] and "left out 2 pair(s) beyond --max-distance" in done.err
     rows = list(csv.DictReader(io.StringIO(fsre(*arguments, "--output-format", "csv").out)))
-    assert [(row["id"], row["head"], row["tail_start"]) for row in rows[:2]] == [("7", "Brantic", "15"), ("7", "Ombrex", "0")]
+    assert [(row["id"], row["head"], row["tail_start"]) for row in rows[:2]] == [
+        ("7", "Brantic", "15"),
+        ("7", "Ombrex", "0"),
+    ]
 
 
 def test_a_bad_record_is_reported_and_the_run_goes_on(fsre, checkpoint, support_file, tmp_path):
@@ -103,7 +110,13 @@ def test_an_interrupted_run_resumes(fsre, checkpoint, support_file, tmp_path, mo
     ],
 )
 def test_a_mistake_gives_one_line(fsre, support_file, encoder, checkpoint, data_dir, tmp_path, arguments, message):
-    places = {"support": support_file, "encoder": encoder, "model": checkpoint, "data": data_dir, "out": tmp_path / "out"}
+    places = {
+        "support": support_file,
+        "encoder": encoder,
+        "model": checkpoint,
+        "data": data_dir,
+        "out": tmp_path / "out",
+    }
     done = fsre(*(part.format(**places) for part in arguments.split()), status=2)
     (line,) = [line for line in done.err.splitlines() if ": read " not in line]
     assert message in line and not done.out and not (tmp_path / "out").exists()

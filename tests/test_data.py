@@ -61,7 +61,11 @@ def test_episodes(relations, n_way, k_shot, n_query, none_rate, seed):
     for turned in [episode] if none_rate else episode.rotations():
         names = [relation.name for relation in turned.relations]
         support = {pair for relation in turned.relations for pair in relation.examples}
-        assert len(support) == n_way * k_shot and len(turned.queries) == n_way * n_query and not support & set(turned.queries)
+        assert (
+            len(support) == n_way * k_shot
+            and len(turned.queries) == n_way * n_query
+            and not support & set(turned.queries)
+        )
         for query, label in zip(turned.queries, turned.labels, strict=True):
             verb = query.text.split()[1]
             assert label == (names.index(verb) if verb in names else -1)
@@ -82,5 +86,7 @@ def test_too_few_relations_or_examples():
 
 def test_a_data_loader_feeds_the_model(relations, extractor):
     sampler = EpisodeSampler(relations, 5, 2, 3, none_rate=0.3, episodes=8)
-    outputs = [extractor.model(**batch) for batch in DataLoader(sampler, 4, collate_fn=EpisodeCollator(extractor.processor))]
+    outputs = [
+        extractor.model(**batch) for batch in DataLoader(sampler, 4, collate_fn=EpisodeCollator(extractor.processor))
+    ]
     assert [output.logits.shape for output in outputs] == [(4, 15, 5)] * 2 and outputs[0].loss.isfinite()

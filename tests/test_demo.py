@@ -35,7 +35,11 @@ def browser():
     options = webdriver.ChromeOptions()
     options.binary_location = CHROMIUM
     flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-sync"]
-    flags += ["disable-component-update", "window-size=1280,950", "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    flags += [
+        "disable-component-update",
+        "window-size=1280,950",
+        "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
     for flag in flags + ["no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(f"--{flag}")
     with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as driver:
@@ -70,7 +74,9 @@ def test_uploads_and_text_stay_text_and_stay_with_their_visitor(browser, port, t
         wait_for(browser, name, words)
     box = browser.find_element(By.CSS_SELECTOR, "#text textarea")
     box.clear()
-    box.send_keys("Mira Oakhurst was born in Rotterdam. Then <img src=x onerror=\"document.title='ran'\"> ${7*7} {{7*7}}")
+    box.send_keys(
+        "Mira Oakhurst was born in Rotterdam. Then <img src=x onerror=\"document.title='ran'\"> ${7*7} {{7*7}}"
+    )
     browser.find_element(By.ID, "find").click()
     shown = wait_for(browser, "result", "<i>born in</i>")
     assert "<img src=x" in shown and "${7*7} {{7*7}}" in shown and browser.title == "fsre"

@@ -77,12 +77,18 @@ def test_kepn_losses(encoder, loss, counts):
         else:
             terms += [max(0, positive - negative + 3) for positive in near for negative in far]
     assert sum(terms) > 0
-    assert model.method_loss(None, None, prototypes, support).item() == pytest.approx(0.4 * sum(terms) / len(terms), 1e-5)
+    assert model.method_loss(None, None, prototypes, support).item() == pytest.approx(
+        0.4 * sum(terms) / len(terms), 1e-5
+    )
 
 
 @pytest.mark.parametrize("heads", [1, 8])
 def test_sact_attention_and_fusion(encoder, heads):
-    model, support, size = new_extractor(encoder, "SACT", prototype_heads=heads, **PAPER).model, episode(), WIDTH // heads
+    model, support, size = (
+        new_extractor(encoder, "SACT", prototype_heads=heads, **PAPER).model,
+        episode(),
+        WIDTH // heads,
+    )
     assert model.fusion.epsilon == model.fusion.beta == 0.5
     torch.nn.init.constant_(model.fusion.beta, 0.3)
     prototypes, layers = [basic(support, n) for n in range(3)], model.attention
@@ -129,7 +135,9 @@ def test_values_and_gradients_are_finite_at_zero_features_and_one_shot(encoder, 
         getattr(support, name).data.zero_()
     classifier = model.fit(support)
     logits, none = model.score(support.examples, classifier)
-    loss = logits.sum() + none.sum() + model.method_loss(support.examples, support.labels, classifier.prototypes, support)
+    loss = (
+        logits.sum() + none.sum() + model.method_loss(support.examples, support.labels, classifier.prototypes, support)
+    )
     loss.backward()
     assert loss.isfinite() and support.examples.grad.isfinite().all()
     assert method == "Proto" or support.texts.grad.isfinite().all()

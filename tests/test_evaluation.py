@@ -35,7 +35,12 @@ def test_encoding_once_agrees_with_forward(encoder, data_dir, method, none_rate)
 def test_evaluate_on_a_split(fsre, checkpoint, data_dir):
     arguments = ["evaluate", "--model", checkpoint, "--data-dir", data_dir, "--episodes", 100]
     results = json.loads(fsre(*arguments, "--json").out)["results"]
-    assert [(r["n_way"], r["k_shot"], r["episodes"]) for r in results] == [(5, 1, 100), (5, 5, 100), (10, 1, 100), (10, 5, 100)]
+    assert [(r["n_way"], r["k_shot"], r["episodes"]) for r in results] == [
+        (5, 1, 100),
+        (5, 5, 100),
+        (10, 1, 100),
+        (10, 5, 100),
+    ]
     assert results[1]["accuracy"] > 50  # Chance is 20, and these relations were never trained on.
     printed = fsre(*arguments, "--n-way", 5, "--k-shot", 0, 1, "--none-rate", 0, 0.15).out
     assert f"{results[0]['accuracy']:.2f}" in printed and "15% none of the above" in printed and "macro-F1" in printed
@@ -69,7 +74,9 @@ def test_scores_on_own_labels(extractor):
     edges = extractor.extract(DOCUMENT, support=support, threshold=0)
     ranked = sorted(edges, key=lambda edge: -edge["score"])
     index = {0: 0, 15: 1, 29: 2}
-    gold = [{"head": index[e["head"]["start"]], "tail": index[e["tail"]["start"]], "label": "acquired"} for e in ranked[:2]]
+    gold = [
+        {"head": index[e["head"]["start"]], "tail": index[e["tail"]["start"]], "label": "acquired"} for e in ranked[:2]
+    ]
     records = [DOCUMENT | {"relations": gold}, {"text": S["acquired"][0], "label": "acquired"}]
     result = evaluate_labels(extractor, support, records, threshold=0, precision=0.6)
     assert result["micro"] == {"precision": 33.33, "recall": 100, "f1": 50, "true": 2, "predicted": 6}
@@ -77,11 +84,18 @@ def test_scores_on_own_labels(extractor):
     threshold = result["threshold_for_precision"]["threshold"]
     assert threshold == pytest.approx(ranked[2]["score"], abs=1e-5)
     assert evaluate_labels(extractor, support, records, threshold=threshold)["micro"]["precision"] == 66.67
-    assert evaluate_labels(extractor, support, [records[0], {"text": "<e1>a</e1> <e2>b</e2>", "label": "other"}], max_distance=0)["micro"]["true"] == 2
+    assert (
+        evaluate_labels(
+            extractor, support, [records[0], {"text": "<e1>a</e1> <e2>b</e2>", "label": "other"}], max_distance=0
+        )["micro"]["true"]
+        == 2
+    )
 
 
 def test_evaluate_on_own_files(fsre, checkpoint, support_file, tmp_path):
-    test = write_lines(tmp_path / "test.jsonl", [DOCUMENT | {"relations": [{"head": 0, "tail": 1, "label": "acquired"}]}])
+    test = write_lines(
+        tmp_path / "test.jsonl", [DOCUMENT | {"relations": [{"head": 0, "tail": 1, "label": "acquired"}]}]
+    )
     printed = fsre("evaluate", "--model", checkpoint, "--support", support_file, "--test", test, "--threshold", 1).out
     assert "all (micro)" in printed and "missed acquired('Brantic', 'Ombrex')" in printed
 
@@ -89,7 +103,9 @@ def test_evaluate_on_own_files(fsre, checkpoint, support_file, tmp_path):
 def test_a_study_resumes_and_its_figures_are_drawn(fsre, encoder, data_dir, checkpoint, tmp_path):
     shared = {"recipe": "kepn-paper", "encoder": str(encoder), "max_steps": 2, "held_out": 0, "warmup": 0}
     variants = {"KEPN": {}, "alpha 0.1": {"config": {"alpha": 0.1, "fusion": "add"}, "against": "KEPN"}}
-    study = write_lines(tmp_path / "tiny.yaml", [{"shared": shared, "variants": variants, "seeds": [0, 1], "episodes": 20}])
+    study = write_lines(
+        tmp_path / "tiny.yaml", [{"shared": shared, "variants": variants, "seeds": [0, 1], "episodes": 20}]
+    )
     arguments = ["study", study, "--data-dir", data_dir, "--results-dir", tmp_path, "--runs-dir", tmp_path / "runs"]
     table = fsre(*arguments).out
     assert "(p = " in table and len(list((tmp_path / "tiny").iterdir())) == 4

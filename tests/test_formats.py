@@ -68,7 +68,13 @@ def test_token_spans_keep_their_text(tokens, data):
 @pytest.mark.parametrize("start", ["", "\ufeff"])
 def test_semeval(read, start):
     lines = ['1\t"The "minor" <e1>leak</e1> came from a<e2>crack</e2>."', "Cause-Effect(e2,e1)"]
-    lines += ["Comment: compare <e1>leak<e2>", "", '2\t"A <e1>kettle</e1> stood near the <e2>door</e2>."', "Other", "Comment:"]
+    lines += [
+        "Comment: compare <e1>leak<e2>",
+        "",
+        '2\t"A <e1>kettle</e1> stood near the <e2>door</e2>."',
+        "Other",
+        "Comment:",
+    ]
     pairs, _ = read(start + "\r\n".join(lines))
     assert triples(pairs) == [("Cause-Effect", "crack", "leak"), ("no_relation", "kettle", "door")]
     assert pairs[0].text == 'The "minor" leak came from acrack.'
@@ -89,7 +95,10 @@ def test_label_studio(read, fsre, tmp_path):
         {"was_cancelled": False, "completed_by": {"email": "annotator@example.org"}, "result": arrows + regions},
         {"was_cancelled": True, "result": [arrow("c", "a", "right", "acquired"), *regions]},
     ]
-    task = {"data": {"title": "News", "body": "Tessalo was bought by Norvane, a rival of Ombrex."}, "annotations": annotations}
+    task = {
+        "data": {"title": "News", "body": "Tessalo was bought by Norvane, a rival of Ombrex."},
+        "annotations": annotations,
+    }
     pairs, summary = read([task], on_error=pytest.fail)
     assert triples(pairs)[:3] == [*BOUGHT, ("rival of", "Norvane", "Ombrex"), ("rival of", "Ombrex", "Norvane")]
     assert triples(pairs)[3:] == [("no_relation", "Tessalo", "Norvane"), ("no_relation", "Ombrex", "Tessalo")]
@@ -127,24 +136,45 @@ def test_utf16_spans_keep_their_text(before, between):
 def test_brat(tmp_path):
     (tmp_path / "doc.txt").write_bytes(b"Results\r\nDorafen blocks KRX and PLM kinases.\r\n")
     lines = ["R1\tinhibits Arg1:T1 Arg2:T3\t", "R2\tinhibits Arg2:T2 Arg1:T1\t", "T1\tDrug 9 16\tDorafen"]
-    lines += ["T2\tProtein 24 27;36 43\tKRX kinases", "T3\tProtein 32 43\tPLM kinases", "#1\tAnnotatorNotes T1\tcheck dose"]
+    lines += [
+        "T2\tProtein 24 27;36 43\tKRX kinases",
+        "T3\tProtein 32 43\tPLM kinases",
+        "#1\tAnnotatorNotes T1\tcheck dose",
+    ]
     (tmp_path / "doc.ann").write_text("\n".join([*lines, "R3\tcauses Arg1:T1 Arg2:E1"]))
     reader = Reader(tmp_path)
-    assert [(p.label, p.head, p.tail) for p in reader.pairs()] == [("inhibits", (9, 16), (32, 43)), ("inhibits", (9, 16), (24, 43))]
-    assert "1 discontinuous span(s)" in reader.report.summary() and "1 relation(s) with an event" in reader.report.summary()
+    assert [(p.label, p.head, p.tail) for p in reader.pairs()] == [
+        ("inhibits", (9, 16), (32, 43)),
+        ("inhibits", (9, 16), (24, 43)),
+    ]
+    assert (
+        "1 discontinuous span(s)" in reader.report.summary()
+        and "1 relation(s) with an event" in reader.report.summary()
+    )
     (tmp_path / "doc.txt").write_bytes(b"Our results\nDorafen blocks KRX and PLM kinases.\n")
     with pytest.raises(ValueError, match="doc.ann: T1 covers"):
         read_pairs(tmp_path)
 
 
 def test_prodigy(read):
-    head, child = {"start": 0, "end": 7, "token_start": 0, "token_end": 0}, {"start": 24, "end": 35, "token_start": 4, "token_end": 5}
+    head, child = (
+        {"start": 0, "end": 7, "token_start": 0, "token_end": 0},
+        {"start": 24, "end": 35, "token_start": 4, "token_end": 5},
+    )
     relation = {"head": 0, "child": 5, "head_span": head, "child_span": child, "label": "No-rel"}
-    task = {"text": "Dorafen did not inhibit KRX2 kinase.", "spans": [head, child], "relations": [relation], "answer": "accept"}
+    task = {
+        "text": "Dorafen did not inhibit KRX2 kinase.",
+        "spans": [head, child],
+        "relations": [relation],
+        "answer": "accept",
+    }
     assert triples(read(task)[0]) == [("No-rel", "Dorafen", "KRX2 kinase")]
     assert read(task, no_relation=["No-rel"])[0][0].label == "no_relation"
     for answer in ("reject", "ignore"):
-        assert read(task | {"answer": answer}, on_error=pytest.fail) == ([], f"read nothing; skipped 1 task(s) answered '{answer}'")
+        assert read(task | {"answer": answer}, on_error=pytest.fail) == (
+            [],
+            f"read nothing; skipped 1 task(s) answered '{answer}'",
+        )
 
 
 def test_a_forced_format_is_used(read):

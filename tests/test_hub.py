@@ -35,12 +35,16 @@ def hub(monkeypatch):
 
 def test_the_card_holds_the_runs_records_and_real_widget_outputs(fsre, checkpoint, data_dir, tmp_path):
     folder = shutil.copytree(checkpoint, tmp_path / "model")
-    printed = fsre("evaluate", "--model", folder, "--data-dir", data_dir, "--episodes", 50, "--json", "--update-card").out
+    printed = fsre(
+        "evaluate", "--model", folder, "--data-dir", data_dir, "--episodes", 50, "--json", "--update-card"
+    ).out
     card = ModelCard.load(folder / "README.md")
     reported = [result.metric_value for result in card.data.eval_results if result.dataset_split == "val_wiki"]
     assert reported == [result["accuracy"] for result in json.loads(printed)["results"]]
     assert (card.data.pipeline_tag, card.data.datasets) == ("text-classification", ["thunlp/few_rel"])
-    assert all(words in card.text for words in ("journal.pone.0286915", "app14010103", "CC BY-SA 4.0", "max_steps: 150"))
+    assert all(
+        words in card.text for words in ("journal.pone.0286915", "app14010103", "CC BY-SA 4.0", "max_steps: 150")
+    )
     extractor = modeling_fsre.load(folder, dtype="float32")
     assert len(card.data.widget) == 3
     for example in card.data.widget:
@@ -82,7 +86,18 @@ def test_an_edited_card_is_pushed_as_it_is(fsre, hub, checkpoint, tmp_path):
 
 
 def test_training_checks_the_token_first_and_survives_a_failed_upload(fsre, hub, tiny, tmp_path, monkeypatch, caplog):
-    arguments = ["train", *tiny, "--max-steps", 3, "--save-every", 1, "--push-to-hub", "someone/run", "--output-dir", tmp_path / "run"]
+    arguments = [
+        "train",
+        *tiny,
+        "--max-steps",
+        3,
+        "--save-every",
+        1,
+        "--push-to-hub",
+        "someone/run",
+        "--output-dir",
+        tmp_path / "run",
+    ]
     monkeypatch.setenv("HF_TOKEN", "hf_wrong")
     assert "cannot write to someone/run" in fsre(*arguments, status=2).err and not (tmp_path / "run").exists()
     monkeypatch.setenv("HF_TOKEN", TOKEN)
@@ -108,7 +123,10 @@ def test_a_space_holds_all_that_its_page_needs(fsre, hub, checkpoint, tmp_path):
         "gradio.Blocks.launch = lambda page, **kw: print(page.title, sys.modules['modeling_fsre'].__file__)\n"
         "runpy.run_path('app.py')"
     )
-    assert run(sys.executable, "-c", code, cwd=tmp_path).stdout.split() == ["fsre", str(tmp_path / "modeling_fsre/__init__.py")]
+    assert run(sys.executable, "-c", code, cwd=tmp_path).stdout.split() == [
+        "fsre",
+        str(tmp_path / "modeling_fsre/__init__.py"),
+    ]
 
 
 @pytest.fixture(scope="module")

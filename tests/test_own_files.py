@@ -66,7 +66,11 @@ def test_a_bad_line_costs_only_itself(tmp_path):
 
 
 def test_a_support_file_keeps_its_settings_and_documents(tmp_path):
-    document = {"text": "A met B and C", "entities": [[0, 1], [6, 7], [12, 13]], "relations": [{"head": 0, "tail": 1, "label": "met"}]}
+    document = {
+        "text": "A met B and C",
+        "entities": [[0, 1], [6, 7], [12, 13]],
+        "relations": [{"head": 0, "tail": 1, "label": "met"}],
+    }
     content = {"relations": {"met": {"description": "d", "symmetric": True, "head_types": "PER"}, "bare": {}}}
     support = read_support(save(tmp_path, json.dumps(content | {"documents": [document], "complete": True})))
     settings = {"description": "d", "head_types": ["per"], "symmetric": True}

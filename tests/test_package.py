@@ -27,6 +27,17 @@ def test_an_installed_copy_trains_and_loads(tiny, tmp_path, source):
     (packages,) = (tmp_path / "env/lib").glob("python*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
-    run(tmp_path / "env/bin/fsre", "train", "--recipe", "sact-small", *tiny, "--max-steps", 3, "--output-dir", "run", cwd=tmp_path)
+    run(
+        tmp_path / "env/bin/fsre",
+        "train",
+        "--recipe",
+        "sact-small",
+        *tiny,
+        "--max-steps",
+        3,
+        "--output-dir",
+        "run",
+        cwd=tmp_path,
+    )
     code = "import modeling_fsre as m; print(m.__file__, len(m.load('run')('<e1>A</e1> bought <e2>B</e2>.')))"
     assert run(python, "-c", code, cwd=tmp_path).stdout.split() == [str(packages / "modeling_fsre/__init__.py"), "4"]

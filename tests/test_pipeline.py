@@ -134,7 +134,14 @@ def test_extract_scores_each_ordered_pair_and_keeps_the_users_fields(extractor):
     entities = [{"start": np.int64(0), "end": 7, "entity_group": "ORG", "score": np.float32(0.5)}, [15, 21], [29, 35]]
     found = extractor.extract(DOCUMENT | {"id": "d", "entities": entities}, support=S, allow_none=False)
     assert len(found) == found.scored == 6 and {edge["id"] for edge in found} == {"d"}
-    assert found[0]["head"] == {"text": "Brantic", "start": 0, "end": 7, "entity_group": "ORG", "type": "ORG", "score": 0.5}
+    assert found[0]["head"] == {
+        "text": "Brantic",
+        "start": 0,
+        "end": 7,
+        "entity_group": "ORG",
+        "type": "ORG",
+        "score": 0.5,
+    }
     assert type(found[0]["head"]["score"]) is float
     for edge in found:
         answer = extractor(edge | {"text": DOCUMENT["text"]}, support=S, allow_none=False)[0]
@@ -147,7 +154,9 @@ def test_symmetric_relations_give_one_edge(extractor):
 
 
 def test_types_rule_pairs_out_before_encoding(extractor, encoded_count):
-    relations = extractor.prepare({"based in": {"examples": S["based in"], "head_types": ["ORG"], "tail_types": ["loc"]}})
+    relations = extractor.prepare(
+        {"based in": {"examples": S["based in"], "head_types": ["ORG"], "tail_types": ["loc"]}}
+    )
     typed = DOCUMENT | {"entities": [[0, 7, "ORG"], [15, 21, "LOC"], [29, 35, "PER"]]}
     found = extractor.extract(typed, support=relations, threshold=0)
     assert [(e["head"]["text"], e["tail"]["text"]) for e in found] == [("Brantic", "Ombrex")]

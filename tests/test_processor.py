@@ -15,7 +15,10 @@ def lossless(tmp_path_factory):
 def seen(processor, pair):
     """What the model reads: the head, the tail and the whole sequence without its markers."""
     inputs = processor([pair], support=S)
-    ids, markers = inputs["input_ids"][0, : inputs["attention_mask"][0].sum()].tolist(), inputs["marker_positions"][0].tolist()
+    ids, markers = (
+        inputs["input_ids"][0, : inputs["attention_mask"][0].sum()].tolist(),
+        inputs["marker_positions"][0].tolist(),
+    )
     assert len(set(markers)) == 4 and len(ids) <= processor.max_length
 
     def between(start, stop):

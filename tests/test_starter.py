@@ -24,11 +24,18 @@ def test_three_entities_one_fact(starter, support):
 def test_a_pair_its_reversal_and_its_negation(starter):
     reversal = QUERY | {"head": QUERY["tail"], "tail": QUERY["head"]}
     negation = {"text": "Dorafen did not inhibit KRX2 kinase.", "head": [0, 7], "tail": [24, 35]}
-    assert [ranking[0]["label"] for ranking in starter([QUERY, reversal, negation], support=S)] == ["inhibits", "no_relation", "no_relation"]
+    assert [ranking[0]["label"] for ranking in starter([QUERY, reversal, negation], support=S)] == [
+        "inhibits",
+        "no_relation",
+        "no_relation",
+    ]
 
 
 def test_descriptions_alone(starter):
-    support = {"born in": {"description": "the place where the person was born"}, "employer": {"description": "the company for which the person works"}}
+    support = {
+        "born in": {"description": "the place where the person was born"},
+        "employer": {"description": "the company for which the person works"},
+    }
     pairs = ["<e1>Oda Marsk</e1> was born in <e2>Oslo</e2>.", "<e1>Oda Marsk</e1> is an engineer at <e2>Norvane</e2>."]
     assert [ranking[0]["label"] for ranking in starter(pairs, support=support)] == list(support)
 
@@ -41,7 +48,9 @@ def test_a_counter_example_corrects_its_pair(starter):
 
 def test_it_is_small_works_offline_and_saves_as_an_ordinary_model(starter, tmp_path):
     assert sum(path.stat().st_size for path in (ROOT / "modeling_fsre/starter").iterdir()) <= 12_000_000
-    code = f"import json, modeling_fsre; print(json.dumps(modeling_fsre.load(dtype='float32')({QUERY!r}, support={S!r})))"
+    code = (
+        f"import json, modeling_fsre; print(json.dumps(modeling_fsre.load(dtype='float32')({QUERY!r}, support={S!r})))"
+    )
     exact = by_label(json.loads(run(sys.executable, "-c", code, env={"HF_HUB_OFFLINE": "1"}).stdout))
     assert by_label(starter(QUERY, support=S)) == pytest.approx(exact, abs=0.02)
     starter.save_pretrained(tmp_path)

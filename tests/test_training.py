@@ -15,7 +15,19 @@ import modeling_fsre
 from modeling_fsre.hub.loading import load_adapter
 from modeling_fsre.training.recipe import recipe_names
 
-SHORT = ["--recipe", "kepn-small", "--max-steps", 6, "--save-every", 2, "--dropout", "--negatives", 2, "--pull-back", 0.2]
+SHORT = [
+    "--recipe",
+    "kepn-small",
+    "--max-steps",
+    6,
+    "--save-every",
+    2,
+    "--dropout",
+    "--negatives",
+    2,
+    "--pull-back",
+    0.2,
+]
 
 
 def same_weights(first, second):
@@ -55,7 +67,10 @@ def test_every_recipe_trains(fsre, tiny, tmp_path, recipe):
 def test_other_encoders_train(fsre, tiny, tmp_path, kind):
     encoder = tiny_encoder(tmp_path / "encoder", kind)
     fsre("train", *SHORT, *tiny, "--encoder", encoder, "--precision", "bfloat16", "--output-dir", tmp_path / "run")
-    before, after = AutoModel.from_pretrained(encoder).state_dict(), modeling_fsre.load(tmp_path / "run").model.encoder.state_dict()
+    before, after = (
+        AutoModel.from_pretrained(encoder).state_dict(),
+        modeling_fsre.load(tmp_path / "run").model.encoder.state_dict(),
+    )
     assert 0 < max((before[name] - after[name].cpu()).abs().max() for name in after) < 0.01
 
 
@@ -75,7 +90,9 @@ def test_nothing_is_overwritten_unasked(fsre, tiny, tmp_path):
 
 
 @pytest.mark.parametrize("fault", ["full disk", "loss"])
-def test_a_fault_keeps_the_last_checkpoint_and_the_run_resumes_exactly(fsre, tiny, data_dir, tmp_path, monkeypatch, fault):
+def test_a_fault_keeps_the_last_checkpoint_and_the_run_resumes_exactly(
+    fsre, tiny, data_dir, tmp_path, monkeypatch, fault
+):
     arguments, folder = ["train", *SHORT, *tiny, "--output-dir"], tmp_path / "broken"
     fsre(*arguments, tmp_path / "whole")
     if fault == "loss":
@@ -108,7 +125,10 @@ def test_fine_tuning_on_few_uneven_labels(fsre, checkpoint, tmp_path):
     options = ["--model", checkpoint, "--max-steps", 30, "--learning-rate", 0.003]
     fsre("train", "--train-file", labels, *options, "--output-dir", tmp_path / "tuned")
     support = {name: texts[:1] for name, texts in S.items()}
-    before, after = (by_label(modeling_fsre.load(f)(S["acquired"][1], support=support)) for f in (checkpoint, tmp_path / "tuned"))
+    before, after = (
+        by_label(modeling_fsre.load(f)(S["acquired"][1], support=support, allow_none=False))
+        for f in (checkpoint, tmp_path / "tuned")
+    )
     assert after["acquired"] > max(0.5, before["acquired"])
     assert not any(b"Velotinib" in path.read_bytes() for path in (tmp_path / "tuned").rglob("*.*"))
 
@@ -124,7 +144,18 @@ class Payload:
 @pytest.mark.parametrize("recipe", ["kepn-cp", "sact-cp"])
 def test_cp_checkpoints_load_weights_only(fsre, tiny, encoder, tmp_path, recipe):
     weights = {name: tensor + 1 for name, tensor in AutoModel.from_pretrained(encoder).state_dict().items()}
-    arguments = ["train", "--recipe", recipe, *tiny, "--max-steps", 1, "--cp-checkpoint", tmp_path / "CP", "--output-dir", tmp_path / "run"]
+    arguments = [
+        "train",
+        "--recipe",
+        recipe,
+        *tiny,
+        "--max-steps",
+        1,
+        "--cp-checkpoint",
+        tmp_path / "CP",
+        "--output-dir",
+        tmp_path / "run",
+    ]
     assert "does not exist" in fsre(*arguments, status=2).err
     torch.save({"bert-base": Payload(tmp_path / "ran")}, tmp_path / "CP")
     assert "plain weights" in fsre(*arguments, status=2).err and not (tmp_path / "ran").exists()
@@ -156,7 +187,10 @@ def test_sigkill_at_random_moments_changes_nothing(tiny, tmp_path):
 @pytest.mark.slow
 def test_two_processes_train_one_model_and_resume(fsre, tiny, tmp_path):
     launch = [BIN / "accelerate", "launch", "--config_file", ROOT / "configuration/accelerate/multi-gpu.yaml"]
-    options, env = [*SHORT, *tiny, "--recipe", "sact-small", "--output-dir"], {"ACCELERATE_USE_CPU": "true", "OMP_NUM_THREADS": "1"}
+    options, env = (
+        [*SHORT, *tiny, "--recipe", "sact-small", "--output-dir"],
+        {"ACCELERATE_USE_CPU": "true", "OMP_NUM_THREADS": "1"},
+    )
     run(*launch, ROOT / "examples/train.py", *options, tmp_path / "two", env=env)
     assert json.loads((tmp_path / "two/run.json").read_text())["processes"] == 2
     fsre("train", *options, tmp_path / "one")

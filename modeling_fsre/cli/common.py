@@ -30,7 +30,9 @@ def add_model_options(parser: ArgumentParser, several: bool = False) -> None:
     default, count = (["starter"], {"nargs": "+"}) if several else ("starter", {})
     parser.add_argument("--model", default=default, help="a folder or a Hub repository (default: the starter)", **count)  # type: ignore[arg-type]
     parser.add_argument("--device", help="such as cpu or cuda (default: a GPU if there is one)")
-    parser.add_argument("--dtype", choices=["auto", "float32", "bfloat16", "int8"], default="auto", help="the encoder's precision")
+    parser.add_argument(
+        "--dtype", choices=["auto", "float32", "bfloat16", "int8"], default="auto", help="the encoder's precision"
+    )
 
 
 def add_data_option(parser: ArgumentParser) -> None:
@@ -39,13 +41,19 @@ def add_data_option(parser: ArgumentParser) -> None:
 
 def add_reading_options(parser: ArgumentParser) -> None:
     parser.add_argument("--format", choices=FORMATS, help="the input's format (default: told from its content)")
-    parser.add_argument("--no-relation", action="append", default=[], metavar="LABEL", help="a label that means no relation")
+    parser.add_argument(
+        "--no-relation", action="append", default=[], metavar="LABEL", help="a label that means no relation"
+    )
 
 
 def add_support_options(parser: ArgumentParser) -> None:
     parser.add_argument("--support-format", choices=FORMATS, help="the support file's format")
-    parser.add_argument("--complete", action="store_true", help="unlabelled pairs of support documents have no relation")
-    parser.add_argument("--threshold", type=float, help="the least score of a relation (default: it must beat no_relation)")
+    parser.add_argument(
+        "--complete", action="store_true", help="unlabelled pairs of support documents have no relation"
+    )
+    parser.add_argument(
+        "--threshold", type=float, help="the least score of a relation (default: it must beat no_relation)"
+    )
 
 
 def add_distance_option(parser: ArgumentParser) -> None:

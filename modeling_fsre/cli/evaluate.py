@@ -19,13 +19,19 @@ def add_commands(commands: Any) -> None:
     fewrel: Any = parser.add_argument_group("on FewRel")
     _add_episode_options(fewrel, 10_000)
     fewrel.add_argument("--n-way", type=int, nargs="+", default=[5, 10], help="default: 5 10")
-    fewrel.add_argument("--k-shot", type=int, nargs="+", default=[1, 5], help="default: 1 5; 0 gives zero-shot macro-F1")
+    fewrel.add_argument(
+        "--k-shot", type=int, nargs="+", default=[1, 5], help="default: 1 5; 0 gives zero-shot macro-F1"
+    )
     fewrel.add_argument("--none-rate", type=float, nargs="+", default=[0.0], help="shares of none-of-the-above queries")
-    fewrel.add_argument("--update-card", action="store_true", help="add the scores to the model folder's record and card")
+    fewrel.add_argument(
+        "--update-card", action="store_true", help="add the scores to the model folder's record and card"
+    )
     own: Any = parser.add_argument_group("on your own labels")
     own.add_argument("--support", type=Path, help="a support file, or any labelled file")
     own.add_argument("--test", type=Path, help="labelled pairs or documents")
-    own.add_argument("--precision", type=float, default=0.9, help="find the threshold for this precision (default: 0.9)")
+    own.add_argument(
+        "--precision", type=float, default=0.9, help="find the threshold for this precision (default: 0.9)"
+    )
     common.add_support_options(own)
     common.add_reading_options(own)
     common.add_distance_option(own)
@@ -107,7 +113,9 @@ def _on_fewrel(args: Namespace) -> tuple[dict[str, Any], list[str], int]:
     split = _encoded(args.model, args)
     settings = product(args.n_way, filter(None, args.k_shot), args.none_rate)
     scores = [split.accuracy(n, k, args.episodes, args.seed, rate) for n, k, rate in settings]
-    lines = [f"{args.model} on {args.split}, {args.episodes:,} episodes, seed {args.seed}. {training_data_note(record)}"]
+    lines = [
+        f"{args.model} on {args.split}, {args.episodes:,} episodes, seed {args.seed}. {training_data_note(record)}"
+    ]
     lines += [f"{setting(score):>15}  {score['accuracy']:.2f} ± {score['interval']:.2f}" for score in scores]
     for n_way in args.n_way if 0 in args.k_shot else ():
         scores.append(score := split.zero_shot(n_way, seed=args.seed))
@@ -137,7 +145,11 @@ def _on_own_labels(args: Namespace) -> tuple[dict[str, Any], list[str], int]:
     lines = [f"{'':{width}}  precision  recall     F1   true"]
     lines += [f"{n:{width}}  {s['precision']:9.1f}  {s['recall']:6.1f}  {s['f1']:5.1f}  {s['true']:5}" for n, s in rows]
     found = result["threshold_for_precision"]
-    advice = f"--threshold {found['threshold']}, with recall {found['recall']}" if found["threshold"] else "no threshold gives it"
+    advice = (
+        f"--threshold {found['threshold']}, with recall {found['recall']}"
+        if found["threshold"]
+        else "no threshold gives it"
+    )
     lines += ["", f"For a precision of {found['wanted']:g}: {advice}", "", "Worst errors:"]
     for error in result["worst_errors"]:
         pair = as_pair(error)

@@ -23,12 +23,16 @@ def add_commands(commands: Any) -> None:
         parser.add_argument("input", metavar=name, type=Path, help=f"a file of {what}")
         common.add_model_options(parser)
         common.add_support_options(parser)
-        parser.add_argument("--no-none", dest="allow_none", action="store_false", help="always pick one of the relations")
+        parser.add_argument(
+            "--no-none", dest="allow_none", action="store_false", help="always pick one of the relations"
+        )
         parser.add_argument("--explain", action="store_true", help="add the nearest support example")
         if run is predict:
             parser.add_argument("--top-k", type=int, help="add the best K labels with their scores")
         else:
-            parser.add_argument("--ner", metavar="MODEL", help=f"find entities in plain text, as with {common.DEFAULT_NER}")
+            parser.add_argument(
+                "--ner", metavar="MODEL", help=f"find entities in plain text, as with {common.DEFAULT_NER}"
+            )
             common.add_distance_option(parser)
         _add_file_options(parser)
     parser = common.command(commands, convert)
@@ -39,7 +43,9 @@ def add_commands(commands: Any) -> None:
 
 def _add_file_options(parser: ArgumentParser) -> None:
     common.add_reading_options(parser)
-    parser.add_argument("--output", type=Path, help="write here, and resume here after a crash (default: standard output)")
+    parser.add_argument(
+        "--output", type=Path, help="write here, and resume here after a crash (default: standard output)"
+    )
     parser.add_argument("--output-format", choices=["jsonl", "csv"], help="default: csv for a .csv output, else jsonl")
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
 
@@ -110,7 +116,11 @@ def _run(
     is_main = os.environ.get("RANK", "0") == "0"
     support, errors = common.open_support(args, quiet=not is_main)
     reader = common.open_reader(args.input, format, args.no_relation, quiet=not is_main)
-    settings = {name: value for name, value in vars(args).items() if name not in ("run", "overwrite", "input", "support", "output")}
+    settings = {
+        name: value
+        for name, value in vars(args).items()
+        if name not in ("run", "overwrite", "input", "support", "output")
+    }
 
     from accelerate import PartialState
     from accelerate.utils import broadcast_object_list, parse_flag_from_env
@@ -144,5 +154,7 @@ def _run(
     output.finish()
     say(f"{args.input}: {reader.report.summary()}")
     if left_out.total():
-        say(f"left out {left_out['too_far']} pair(s) beyond --max-distance, and {left_out['wrong_types']} by their types")
+        say(
+            f"left out {left_out['too_far']} pair(s) beyond --max-distance, and {left_out['wrong_types']} by their types"
+        )
     return 1 if errors or reader.report.errors else 0

@@ -18,13 +18,17 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message} (see --help)\n")
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fsre", description="Few-shot relation extraction: a few examples in, relations out.")
     parser.add_argument("--version", action="version", version=f"fsre {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (label, evaluate, train, publish):
         module.add_commands(commands)
-    args = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(arguments)
     try:
         return args.run(args) or 0
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.

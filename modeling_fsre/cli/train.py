@@ -16,7 +16,9 @@ from .common import say
 
 def add_commands(commands: Any) -> None:
     parser = common.command(commands, train)
-    parser.add_argument("--recipe", help="a bundled recipe or a YAML file (default: kepn, or finetune with --train-file)")
+    parser.add_argument(
+        "--recipe", help="a bundled recipe or a YAML file (default: kepn, or finetune with --train-file)"
+    )
     parser.add_argument("--output-dir", type=Path, required=True, help="an unfinished run in it is resumed")
     parser.add_argument("--overwrite", action="store_true", help="replace what the folder holds")
     parser.add_argument("--log-with", nargs="+", metavar="TRACKER", help="Accelerate's trackers, such as tensorboard")

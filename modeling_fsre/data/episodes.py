@@ -68,10 +68,14 @@ class EpisodeSampler(Dataset[Episode]):
             raise InputError("n_way, n_query and episodes must be positive, k_shot at least 0 and none_rate within 0-1")
         if n_way + (none_rate > 0) > len(self.relations):
             more = ", and one more for none of the above" if none_rate else ""
-            raise InputError(f"{n_way}-way episodes need {n_way} relations{more}; {len(self.relations)} relations are available")
+            raise InputError(
+                f"{n_way}-way episodes need {n_way} relations{more}; {len(self.relations)} relations are available"
+            )
         for relation in self.relations:
             if len(relation.examples) < (1 if uneven else k_shot + n_query):
-                raise InputError(f"{relation.name!r} has {len(relation.examples)} examples; episodes need {k_shot + n_query}")
+                raise InputError(
+                    f"{relation.name!r} has {len(relation.examples)} examples; episodes need {k_shot + n_query}"
+                )
         self.n_way, self.k_shot, self.n_query, self.none_rate = n_way, k_shot, n_query, none_rate
         self.episodes, self.seed = episodes, seed
 
@@ -84,7 +88,10 @@ class EpisodeSampler(Dataset[Episode]):
         chosen, support, queries, labels = self.draw(number)
         relations = [self.relations[r] for r in chosen]
         return Episode(
-            tuple(replace(r, examples=tuple(r.examples[i] for i in own)) for r, own in zip(relations, support, strict=True)),
+            tuple(
+                replace(r, examples=tuple(r.examples[i] for i in own))
+                for r, own in zip(relations, support, strict=True)
+            ),
             tuple(self.relations[r].examples[i] for r, i in queries),
             tuple(labels),
         )

@@ -167,7 +167,9 @@ def read_support(
 
 def _logged(reader: Reader, read: Callable[[Reader], Any]) -> Any:
     result = read(reader)
-    logger.log(logging.WARNING if reader.report.skipped or reader.report.notices else logging.INFO, reader.report.summary())
+    logger.log(
+        logging.WARNING if reader.report.skipped or reader.report.notices else logging.INFO, reader.report.summary()
+    )
     return result
 
 

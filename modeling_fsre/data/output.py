@@ -37,7 +37,9 @@ class Output:
         self.path, self.columns, self.job = path, columns, job
         self.done = size = 0
         self.file: BinaryIO = sys.stdout.buffer
-        self.progress = path.with_name(f"{path.name}.progress") if path and (path.is_file() or not path.exists()) else None
+        self.progress = (
+            path.with_name(f"{path.name}.progress") if path and (path.is_file() or not path.exists()) else None
+        )
         if path and self.progress and not overwrite and path.exists() and path.stat().st_size:
             earlier = json.loads(self.progress.read_text()) if self.progress.exists() else {}
             if not job or earlier.get("job") != job or earlier["bytes"] > path.stat().st_size:

@@ -44,7 +44,9 @@ class EncodedSplit:
         return self.embedder([pair.reversed() for pair in self.items])[0]
 
     @torch.no_grad()
-    def predict(self, n_way: int, k_shot: int, episodes: int, seed: int = 0, none_rate: float = 0.0) -> tuple[Tensor, Tensor, Tensor]:
+    def predict(
+        self, n_way: int, k_shot: int, episodes: int, seed: int = 0, none_rate: float = 0.0
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The predicted labels, the true ones and the relations that they index, each [episodes, N]."""
         if k_shot == 0 and self.model.config.relation_vectors == "none":
             raise InputError("this model reads no relation text, so it needs examples")
@@ -64,12 +66,16 @@ class EncodedSplit:
             predictions.append(decide(*scores, allow_none=none_rate > 0))
         return torch.cat(predictions).cpu(), torch.tensor(truth), relations
 
-    def accuracy(self, n_way: int, k_shot: int, episodes: int = 10_000, seed: int = 0, none_rate: float = 0.0) -> dict[str, Any]:
+    def accuracy(
+        self, n_way: int, k_shot: int, episodes: int = 10_000, seed: int = 0, none_rate: float = 0.0
+    ) -> dict[str, Any]:
         """The setting with its accuracy and half its 95% interval, in percent. An episode has N queries."""
         from .metric import EpisodeAccuracy  # `evaluate` is slow to import.
 
         predictions, truth, _ = self.predict(n_way, k_shot, episodes, seed, none_rate)
-        score = EpisodeAccuracy(keep_in_memory=True).compute(predictions=predictions.tolist(), references=truth.tolist())
+        score = EpisodeAccuracy(keep_in_memory=True).compute(
+            predictions=predictions.tolist(), references=truth.tolist()
+        )
         setting = {"n_way": n_way, "k_shot": k_shot, "none_rate": none_rate, "episodes": episodes, "seed": seed}
         return setting | {name: round(value, 2) for name, value in score.items()}
 
@@ -77,13 +83,23 @@ class EncodedSplit:
     def zero_shot(self, n_way: int, draws: int = 100, seed: int = 0) -> dict[str, Any]:
         """Macro-F1 in percent over all items of N relations known only by their texts, as a mean over draws of N."""
         if not 2 <= n_way <= len(self.relations) or self.model.config.relation_vectors == "none":
-            raise InputError(f"zero-shot needs a model that reads relation texts, and 2 to {len(self.relations)} relations")
+            raise InputError(
+                f"zero-shot needs a model that reads relation texts, and 2 to {len(self.relations)} relations"
+            )
         rng, scores, nothing = random.Random(seed), [], self.texts[:0]
         for _ in range(draws):
             chosen = rng.sample(range(len(self.relations)), n_way)
             support = SupportVectors(nothing, nothing[:, 0].long(), self.texts[chosen], self.described[chosen], nothing)
             classifier = self.model.fit(support)
-            logits = (self.model.score(self.vectors[self.starts[r] : self.starts[r + 1]], classifier)[0] for r in chosen)
+            logits = (
+                self.model.score(self.vectors[self.starts[r] : self.starts[r + 1]], classifier)[0] for r in chosen
+            )
             confusion = torch.stack([own.argmax(-1).bincount(minlength=n_way) for own in logits])
             scores.append((2 * confusion.diag() / (confusion.sum(0) + confusion.sum(1))).mean().item())
-        return {"n_way": n_way, "k_shot": 0, "draws": draws, "seed": seed, "macro_f1": round(100 * sum(scores) / draws, 2)}
+        return {
+            "n_way": n_way,
+            "k_shot": 0,
+            "draws": draws,
+            "seed": seed,
+            "macro_f1": round(100 * sum(scores) / draws, 2),
+        }

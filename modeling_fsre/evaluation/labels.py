@@ -92,7 +92,10 @@ def _collect(records: Iterable[Any], max_distance: int) -> tuple[dict[Pair, None
 
 def _scores(right: int, predicted: int, true: int) -> dict[str, Any]:
     shares = {"precision": (right, predicted), "recall": (right, true), "f1": (2 * right, predicted + true)}
-    return {name: round(100 * a / max(1, b), 2) for name, (a, b) in shares.items()} | {"true": true, "predicted": predicted}
+    return {name: round(100 * a / max(1, b), 2) for name, (a, b) in shares.items()} | {
+        "true": true,
+        "predicted": predicted,
+    }
 
 
 def _threshold_for(wanted: float, best: dict[Fact, float], truth: set[Fact]) -> dict[str, Any]:

@@ -31,7 +31,9 @@ def read_tasks(path: Path, names: Callable[[], dict[str, list[str]]]) -> list[Ta
         report.where = f"{path}, task {number}"
         with report.catching():
             relations = []
-            for key, items in zip(task.get("relation") or [""] * len(task["meta_train"]), task["meta_train"], strict=True):
+            for key, items in zip(
+                task.get("relation") or [""] * len(task["meta_train"]), task["meta_train"], strict=True
+            ):
                 name, description = known.get(key, (key, None))
                 relations.append(Relation(name, tuple(map(fewrel, items)), description))
             if not relations or not all(relation.examples for relation in relations):
@@ -57,8 +59,12 @@ def answer(embedder: Embedder, tasks: list[Task], allow_none: bool) -> list[int]
 
     answers = []
     for (relations, query), own, negatives, names in zip(tasks, examples, reversals, texts, strict=True):
-        labels = torch.tensor([n for n, relation in enumerate(relations) for _ in relation.examples], device=vectors.device)
+        labels = torch.tensor(
+            [n for n, relation in enumerate(relations) for _ in relation.examples], device=vectors.device
+        )
         described = torch.tensor([bool(relation.description) for relation in relations], device=vectors.device)
-        classifier = embedder.model.fit(SupportVectors(lookup(own), labels, lookup(names), described, lookup(negatives)))
+        classifier = embedder.model.fit(
+            SupportVectors(lookup(own), labels, lookup(names), described, lookup(negatives))
+        )
         answers.append(int(decide(*embedder.model.score(lookup([query]), classifier), allow_none)))
     return answers

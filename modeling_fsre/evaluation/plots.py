@@ -38,7 +38,6 @@ def embeddings(splits: dict[str, EncodedSplit], seed: int) -> Figure:
     """A t-SNE map of one 5-way 30-shot episode (KEPN's Figure 6)."""
     from sklearn.manifold import TSNE  # Slow to import.
 
-
     figure, panels = _figure(len(splits), height=5.2)
     for panel, (name, split) in zip(panels, splits.items(), strict=True):
         shots = min(30, *(len(relation.examples) - 1 for relation in split.relations))

@@ -38,7 +38,10 @@ def paired_t_test(first: Sequence[float], second: Sequence[float]) -> float:
 
 def table(runs: Runs, columns: Sequence[tuple[str, int, int]]) -> str:
     """Markdown: for each (split, N, K) the mean over seeds, its deviation, and p against the variant's baseline."""
-    lines = [["Variant", *(f"`{split}` {n}w{k}s" for split, n, k in columns), "Seeds", "Minutes"], ["---"] * (len(columns) + 3)]
+    lines = [
+        ["Variant", *(f"`{split}` {n}w{k}s" for split, n, k in columns), "Seeds", "Minutes"],
+        ["---"] * (len(columns) + 3),
+    ]
     for variant, seeds in runs.items():
         baseline = runs.get(next(iter(seeds.values()))["study"].get("against"), {})
         cells = [_cell(_by_seed(seeds, column), _by_seed(baseline, column)) for column in columns]

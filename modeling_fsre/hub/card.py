@@ -28,7 +28,8 @@ def model_card(record: dict[str, Any]) -> ModelCard:
         pipeline_tag="text-classification",
         tags=["relation-extraction", "few-shot", "fsre"],
         widget=record["widget"],
-        eval_results=[_eval_result(split, s, on_fewrel and not recipe.get("train_file")) for split, s in scores] or None,
+        eval_results=[_eval_result(split, s, on_fewrel and not recipe.get("train_file")) for split, s in scores]
+        or None,
     )
     return ModelCard.from_template(
         data,
@@ -62,7 +63,12 @@ def setting(score: dict[str, Any]) -> str:
 
 def _row(split: str, score: dict[str, Any]) -> list[str]:
     if "macro_f1" in score:
-        return [f"`{split}`", setting(score), f"{score['macro_f1']:.2f}", f"macro-F1, {score['draws']} draws, seed {score['seed']}"]
+        return [
+            f"`{split}`",
+            setting(score),
+            f"{score['macro_f1']:.2f}",
+            f"macro-F1, {score['draws']} draws, seed {score['seed']}",
+        ]
     method = f"accuracy and 95% interval, {score['episodes']:,} episodes, seed {score['seed']}"
     return [f"`{split}`", setting(score), f"{score['accuracy']:.2f} ± {score['interval']:.2f}", method]
 

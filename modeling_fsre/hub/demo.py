@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -59,7 +60,9 @@ def build(extractor: Any, find_entities: Any) -> gr.Blocks:
         with gr.Row():
             with gr.Column():
                 label = "Relations: <e1> marks the head, <e2> the tail"
-                editor = gr.Code(opening, language="yaml", label=label, lines=26, max_lines=26, wrap_lines=True, elem_id="support")
+                editor = gr.Code(
+                    opening, language="yaml", label=label, lines=26, max_lines=26, wrap_lines=True, elem_id="support"
+                )
                 button = gr.UploadButton("Upload a support file", size="md", elem_id="upload")
             with gr.Column():
                 text = gr.Textbox(story, label="Text", lines=4, elem_id="text")
@@ -88,6 +91,9 @@ def _as_yaml(relations: dict[str, Any]) -> str:
 
 def _parse(text: str) -> Support:
     check_limit(len(text), _MAX_SUPPORT, "characters of relations")
+    with suppress(yaml.YAMLError):  # The reader below explains those.
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+            raise InputError("YAML aliases are not allowed here, since they could make a small text huge")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "relations"
         path.write_text(text, encoding="utf-8", errors="replace")
@@ -125,7 +131,9 @@ def _example(pair: Pair) -> str:
 def _result(document: Document, relations: Any) -> str:
     parts = [f'<div class="story">{_highlighted(document.text, [(e, "") for e in document.entities], True)}</div>']
     for edge in sorted(relations, key=lambda edge: -edge["score"]):
-        nearest = f"Nearest example: {_example(as_pair(edge['nearest']))}" if edge["nearest"] else "From its description."
+        nearest = (
+            f"Nearest example: {_example(as_pair(edge['nearest']))}" if edge["nearest"] else "From its description."
+        )
         parts.append(
             f'<div class="edge"><span class="score">{edge["score"]:.0%}</span>{_mark(edge["head"], "head")}'
             f'<b>{escape(edge["label"])}</b>{_mark(edge["tail"], "tail")}<div class="nearest">{nearest}</div></div>'

@@ -33,7 +33,9 @@ def export(model: Any, processor: Any, folder: Path, record: dict[str, Any], sup
     extractor.save_pretrained(folder)
     shutil.copyfile(Path(__file__).with_name("handler.py"), folder / "handler.py")
     (folder / "requirements.txt").write_text(REQUIREMENTS)
-    _describe(folder, {"results": {}} | record | {"method": model.config.model_type.removeprefix("fsre-"), "widget": widget})
+    _describe(
+        folder, {"results": {}} | record | {"method": model.config.model_type.removeprefix("fsre-"), "widget": widget}
+    )
 
 
 def add_results(folder: Path, split: str, scores: list[dict[str, Any]]) -> dict[str, Any]:

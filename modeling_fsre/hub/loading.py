@@ -50,7 +50,9 @@ def save_adapter(adapter: Any, model: Any, revision: str, folder: Path) -> None:
     config.save_pretrained(folder)
     weights = get_peft_model_state_dict(adapter, save_embedding_layers=False)
     save_file({name: tensor.half() for name, tensor in weights.items()}, folder / "adapter_model.safetensors")
-    save_file({k: v for k, v in model.state_dict().items() if not k.startswith("encoder.")}, folder / "head.safetensors")
+    save_file(
+        {k: v for k, v in model.state_dict().items() if not k.startswith("encoder.")}, folder / "head.safetensors"
+    )
     model.config.to_json_file(folder / "model_config.json")
 
 
@@ -78,7 +80,9 @@ def _model_class(config: dict[str, Any], checkpoint: Checkpoint) -> Any:
     for model_class in MODELS.values():
         if model_class.config_class.model_type == config.get("model_type"):
             return model_class
-    raise InputError(f"{checkpoint} is a plain {config.get('model_type')} model, not a trained one; see `fsre train --encoder`")
+    raise InputError(
+        f"{checkpoint} is a plain {config.get('model_type')} model, not a trained one; see `fsre train --encoder`"
+    )
 
 
 def _read_json(checkpoint: Checkpoint, name: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import HfApi, SpaceCard, SpaceCardData, get_token
 
@@ -22,17 +23,22 @@ launch(load({model!r}), EntityFinder({ner!r}), host="0.0.0.0", port=7860)
 
 
 def check_access(repo_id: str, public: bool, space: bool = False) -> str:
-    """Make the repository if it is new, which also proves that the token may write. Returns its full id."""
+    """Make the repository if it is new, and check that the token may write to it. Returns its full id."""
     if not get_token():
         raise InputError("publishing needs a Hub token with write access; run `hf auth login` or set HF_TOKEN")
-    kind = {"repo_type": "space", "space_sdk": "gradio"} if space else {}
+    kind: dict[str, Any] = {"repo_type": "space", "space_sdk": "gradio"} if space else {}
     try:
-        return HfApi().create_repo(repo_id, private=not public, exist_ok=True, **kind).repo_id  # type: ignore[arg-type]
+        full_id = HfApi().create_repo(repo_id, private=not public, exist_ok=True, **kind).repo_id
+        # create_repo accepts a read-only token if the repository exists.
+        HfApi().auth_check(full_id, repo_type=kind.get("repo_type"), write=True)
     except Exception as error:  # The Hub's refusals and the HTTP client's faults share no base class.
         raise InputError(f"cannot write to {repo_id}; check the token and the name ({error})") from error
+    return full_id
 
 
-def push(checkpoint: Checkpoint, repo_id: str, public: bool = False, support: Support | None = None, message: str = "") -> str:
+def push(
+    checkpoint: Checkpoint, repo_id: str, public: bool = False, support: Support | None = None, message: str = ""
+) -> str:
     """Publish a folder or the starter, and return the commit's address.
 
     The model is saved afresh for the upload, so nothing else that lies in its folder can leave the machine.
@@ -41,11 +47,15 @@ def push(checkpoint: Checkpoint, repo_id: str, public: bool = False, support: Su
         _stage(checkpoint, Path(folder), support)
         repo_id = check_access(repo_id, public)
         card = Path(folder) / "README.md"
-        card.write_text(card.read_text("utf-8").replace('\ncheckpoint = "."\n', f'\ncheckpoint = "{repo_id}"\n'), "utf-8")
+        card.write_text(
+            card.read_text("utf-8").replace('\ncheckpoint = "."\n', f'\ncheckpoint = "{repo_id}"\n'), "utf-8"
+        )
         return _upload(folder, repo_id, "model", message or "Publish the model")
 
 
-def push_space(checkpoint: Checkpoint, repo_id: str, ner: str, public: bool = False, support: Support | None = None) -> str:
+def push_space(
+    checkpoint: Checkpoint, repo_id: str, ner: str, public: bool = False, support: Support | None = None
+) -> str:
     """Publish the demo page with the model and this package, which the Space could not install from PyPI."""
     with tempfile.TemporaryDirectory() as name:
         folder, bundled = Path(name), checkpoint == STARTER and support is None
@@ -55,7 +65,9 @@ def push_space(checkpoint: Checkpoint, repo_id: str, ner: str, public: bool = Fa
             _stage(checkpoint, folder / "model", support)
         (folder / "app.py").write_text(_APP.format(model=STARTER if bundled else "model", ner=ner), encoding="utf-8")
         (folder / "requirements.txt").write_text(REQUIREMENTS + "peft\npyyaml\n")
-        card = SpaceCardData(title="fsre", sdk="gradio", sdk_version=version("gradio"), python_version="3.11", app_file="app.py")
+        card = SpaceCardData(
+            title="fsre", sdk="gradio", sdk_version=version("gradio"), python_version="3.11", app_file="app.py"
+        )
         SpaceCard(f"---\n{card.to_yaml()}\n---\n\nFew-shot relation extraction with fsre.\n").save(folder / "README.md")
         return _upload(name, check_access(repo_id, public, space=True), "space", "Publish the demo")
 
@@ -72,6 +84,10 @@ def _stage(checkpoint: Checkpoint, folder: Path, support: Support | None) -> Non
 
 def _upload(folder: str, repo_id: str, repo_type: str, message: str) -> str:
     try:
-        return HfApi().upload_folder(repo_id=repo_id, folder_path=folder, repo_type=repo_type, commit_message=message).commit_url
+        return (
+            HfApi()
+            .upload_folder(repo_id=repo_id, folder_path=folder, repo_type=repo_type, commit_message=message)
+            .commit_url
+        )
     except Exception as error:  # As above.
         raise InputError(f"the upload to {repo_id} failed ({error})") from error

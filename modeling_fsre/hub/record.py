@@ -23,6 +23,8 @@ def environment(device: torch.device, dtype: torch.dtype) -> dict[str, Any]:
     if device.type == "cuda":
         hardware = torch.cuda.get_device_name(device)
     else:
-        hardware = f"{torch.cpu.get_capabilities().get('cpu_name', platform.machine())}, {torch.get_num_threads()} threads"
+        hardware = (
+            f"{torch.cpu.get_capabilities().get('cpu_name', platform.machine())}, {torch.get_num_threads()} threads"
+        )
     versions = {"python": platform.python_version(), "fsre": __version__} | {name: version(name) for name in _LIBRARIES}
     return {"hardware": hardware, "precision": str(dtype).removeprefix("torch."), "versions": versions}

@@ -25,7 +25,9 @@ class SupportVectors(NamedTuple):
     @property
     def counts(self) -> Tensor:
         """[N, 1]: each relation's K."""
-        return self.texts.new_zeros(self.texts.shape[-2]).index_add(0, self.labels, self.texts.new_ones(len(self.labels)))[:, None]
+        return self.texts.new_zeros(self.texts.shape[-2]).index_add(
+            0, self.labels, self.texts.new_ones(len(self.labels))
+        )[:, None]
 
     @property
     def means(self) -> Tensor:

@@ -82,7 +82,9 @@ class PackedLinears:
         outputs = []
         for layer in layers:
             *weight, bias = self.packed[layer]
-            product = torch.ops.onednn.qlinear_pointwise(whole, 1.0, 128, *weight, None, 1.0, 0, self.dtype, "none", [], "")
+            product = torch.ops.onednn.qlinear_pointwise(
+                whole, 1.0, 128, *weight, None, 1.0, 0, self.dtype, "none", [], ""
+            )
             output = torch.addcmul(bias, product, scale, out=product)
             outputs.append(nn.functional.gelu(output) if gelu else output)
         return outputs

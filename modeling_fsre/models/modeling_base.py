@@ -62,7 +62,9 @@ class FewShotREModel(PreTrainedModel):
         """transformers' method, except that it reads only safetensors and never makes up a missing tensor."""
         wants_info = kwargs.pop("output_loading_info", False)
         try:
-            model, info = super().from_pretrained(name, *args, **kwargs | {"output_loading_info": True, "use_safetensors": True})  # type: ignore[misc]
+            model, info = super().from_pretrained(
+                name, *args, **kwargs | {"output_loading_info": True, "use_safetensors": True}
+            )  # type: ignore[misc]
         except SafetensorError as error:
             raise ValueError(f"{name}: model.safetensors is damaged ({error})") from None
         if missing := sorted(info["missing_keys"]):
@@ -82,7 +84,9 @@ class FewShotREModel(PreTrainedModel):
         """The method's prototypes, [..., N, D], from the examples' means and the relation texts."""
         raise NotImplementedError
 
-    def method_loss(self, queries: Tensor, labels: Tensor, prototypes: Tensor, support: SupportVectors) -> Tensor | float:
+    def method_loss(
+        self, queries: Tensor, labels: Tensor, prototypes: Tensor, support: SupportVectors
+    ) -> Tensor | float:
         """What the method adds to cross-entropy."""
         return 0.0
 
@@ -101,7 +105,9 @@ class FewShotREModel(PreTrainedModel):
         """All that scoring needs of a support set, computed once."""
         config = self.config
         weight = torch.where(support.described, config.description_weight, config.name_weight)[..., None]
-        weight = weight / support.counts.clamp(min=1) ** config.weight_decay_with_k * (config.relation_vectors != "none")
+        weight = (
+            weight / support.counts.clamp(min=1) ** config.weight_decay_with_k * (config.relation_vectors != "none")
+        )
         return fit(config, self._unit(self.enhance(self._unit(support.means), weight, support)), support)
 
     def score(self, queries: Tensor, classifier: Classifier, allowed: Tensor | None = None) -> tuple[Tensor, Tensor]:

@@ -61,7 +61,9 @@ class KEPNForFewShotRE(FewShotREModel):
             case _:
                 return basic + relation
 
-    def method_loss(self, queries: Tensor, labels: Tensor, prototypes: Tensor, support: SupportVectors) -> Tensor | float:
+    def method_loss(
+        self, queries: Tensor, labels: Tensor, prototypes: Tensor, support: SupportVectors
+    ) -> Tensor | float:
         if self.config.metric_loss == "none" or not len(support.labels):
             return 0.0
         loss = class_cluster_loss if self.config.metric_loss == "cluster" else triplet_loss

@@ -21,7 +21,9 @@ class PrototypeAttention(nn.Module):
 
     def forward(self, basic: Tensor) -> Tensor:
         layers = self.query, self.key, self.value
-        query, key, value = (layer(basic).unflatten(-1, (self.heads, -1)).transpose(-3, -2) for layer in layers)  # Eq. 3
+        query, key, value = (
+            layer(basic).unflatten(-1, (self.heads, -1)).transpose(-3, -2) for layer in layers
+        )  # Eq. 3
         attended = nn.functional.scaled_dot_product_attention(query, key, value)  # Eq. 4
         return basic + attended.transpose(-3, -2).flatten(-2)  # Eq. 5
 

@@ -93,7 +93,9 @@ class FewShotREPipeline(Pipeline):
             return results
         found: list[Relations] = list(results)
         if too_far := sum(relations.too_far for relations in found):
-            logger.warning("left out %d pair(s) more than max_distance=%d characters apart", too_far, chosen.max_distance)
+            logger.warning(
+                "left out %d pair(s) more than max_distance=%d characters apart", too_far, chosen.max_distance
+            )
         return found[0] if single else found
 
     def prepare(self, support: Any = None, documents: Iterable[Any] = (), complete: bool = False) -> PreparedRelations:
@@ -107,7 +109,9 @@ class FewShotREPipeline(Pipeline):
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if unknown := options.keys() - Options.__dataclass_fields__.keys() - {"batch_size", "num_workers"}:
-            raise InputError(f"unknown option {min(unknown)!r}; the options are {', '.join(Options.__dataclass_fields__)}")
+            raise InputError(
+                f"unknown option {min(unknown)!r}; the options are {', '.join(Options.__dataclass_fields__)}"
+            )
         return {}, {}, {name: value for name, value in options.items() if name in Options.__dataclass_fields__}
 
     def preprocess(self, pairs: list[Pair], encoded: Encoded) -> dict[str, Any]:  # type: ignore[override]
@@ -124,7 +128,10 @@ class FewShotREPipeline(Pipeline):
         logits = torch.full((len(allowed), allowed.shape[1] + 1), -torch.inf)
         logits[:, -1] = 0
         logits[rows] = torch.cat([scores[0], scores[1][:, None]], 1).cpu()
-        return {"logits": logits, "encoded": dict(zip(rows.tolist(), zip(vectors, shortened, strict=True), strict=True))}
+        return {
+            "logits": logits,
+            "encoded": dict(zip(rows.tolist(), zip(vectors, shortened, strict=True), strict=True)),
+        }
 
     def postprocess(self, outputs: dict[str, Any], encoded: Encoded, options: Options) -> list[Ranking]:  # type: ignore[override]
         names, logits = [*encoded.support.relations, NO_RELATION], outputs["logits"]

@@ -33,6 +33,7 @@ class FewShotREProcessor(ProcessorMixin):
         if max_length < 2 * _FRAME:
             raise ValueError(f"max_length must be at least {2 * _FRAME}")
         self.max_length = max_length
+        tokenizer.init_kwargs.pop("dtype", None)  # `pipeline` passes it on, and the tokenizer could not be saved.
         # A copy whose settings never change is safe in threads, and reads "[SEP]" in a text as text.
         self._backend = copy.deepcopy(tokenizer.backend_tokenizer)
         self._backend.no_padding()

@@ -83,7 +83,9 @@ class Support:
                 "head_types": sorted(relation.head_types or ()),
                 "tail_types": sorted(relation.tail_types or ()),
                 "symmetric": relation.symmetric,
-                "examples": [pair.marked() or Pair(pair.text, pair.head, pair.tail).to_dict() for pair in relation.examples],
+                "examples": [
+                    pair.marked() or Pair(pair.text, pair.head, pair.tail).to_dict() for pair in relation.examples
+                ],
             }
             if relation.examples or relation.name != NO_RELATION:
                 mapping[relation.name] = {key: value for key, value in fields.items() if value}
@@ -122,7 +124,9 @@ def _from_records(records: Iterable[Any], complete: bool) -> Support:
             if (record.relations if is_document else record.label) is None:
                 raise InputError("it has no label")
             if is_document and record.loops():
-                logger.warning("support record %d: skipped %d relation(s) whose head is the tail", index, record.loops())
+                logger.warning(
+                    "support record %d: skipped %d relation(s) whose head is the tail", index, record.loops()
+                )
             for pair in record.labelled_pairs(complete) if is_document else [record]:
                 examples.setdefault(str(pair.label), []).append(pair)
     return _split_off_counter_examples({name: Relation(name, tuple(pairs)) for name, pairs in examples.items()})

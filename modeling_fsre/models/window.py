@@ -31,7 +31,9 @@ def segments(pair: Pair, max_length: int) -> tuple[list[int], list[str], bool]:
     following = SENTENCE_END.search(text, max(0, cuts[3] - 4), cuts[3] + reach)
     end = max(following.end(), cuts[3]) if following else cuts[3] + reach
 
-    inner = [text[a:b] if b - a <= 2 * reach else f"{text[a : a + reach]} {text[b - reach : b]}" for a, b in pairwise(cuts)]
+    inner = [
+        text[a:b] if b - a <= 2 * reach else f"{text[a : a + reach]} {text[b - reach : b]}" for a, b in pairwise(cuts)
+    ]
     shortened = any(b - a > 2 * reach for a, b in pairwise(cuts))
     return [event[3] for event in events], [text[start : cuts[0]], *inner, text[cuts[3] : end].rstrip()], shortened
 

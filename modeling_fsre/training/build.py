@@ -49,7 +49,7 @@ def _new(recipe: Recipe) -> tuple[Any, FewShotREProcessor]:
     if recipe.cp_checkpoint:
         _load_cp(encoder, recipe.cp_checkpoint)
     if os.path.exists(recipe.encoder):
-        encoder.config._name_or_path = encoder.name_or_path = ""
+        encoder.config._name_or_path = ""  # It would be saved, and published.
     model = model_class.from_encoder(encoder, **recipe.config)
 
     tokens, vocabulary = recipe.marker_tokens.split(), tokenizer.get_vocab()

@@ -127,7 +127,9 @@ class Trainer:
             accelerator.load_state(str(checkpoint / "state"))
             self.record |= {key: read_record(checkpoint)[key] for key in ("step", "seconds", "validation")}
         first, on_gpu = self.record["step"], accelerator.device.type == "cuda"
-        loader = DataLoader(self.steps, None, sampler=range(first, recipe.max_steps), num_workers=4 * on_gpu, pin_memory=on_gpu)
+        loader = DataLoader(
+            self.steps, None, sampler=range(first, recipe.max_steps), num_workers=4 * on_gpu, pin_memory=on_gpu
+        )
         accelerator.init_trackers("logs", {name: str(value) for name, value in recipe.public().items()})
         started, recent = time.monotonic() - self.record["seconds"], []
 

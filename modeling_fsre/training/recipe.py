@@ -10,7 +10,6 @@ import yaml
 
 from ..models.records import InputError
 
-
 CONFIGS = ("config", "final_config")
 
 

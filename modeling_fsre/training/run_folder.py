@@ -31,14 +31,20 @@ class RunFolder:
         """Refuse a folder that holds anything but an unfinished run of the same recipe on the same data."""
         earlier, advice = read_record(self.path), "choose another --output-dir, or pass --overwrite"
         if not earlier:
-            if taken := [name for name in (_WEIGHTS, "config.json", "README.md", "requirements.txt", "checkpoints") if (self.path / name).exists()]:
+            if taken := [
+                name
+                for name in (_WEIGHTS, "config.json", "README.md", "requirements.txt", "checkpoints")
+                if (self.path / name).exists()
+            ]:
                 raise InputError(f"{self.path} already holds {taken[0]}; {advice}")
         elif earlier["finished"]:
             raise InputError(f"{self.path} holds a finished run; {advice}")
         elif self.latest():
             for key in _DECIDES_THE_RESULT:
                 if earlier[key] != record[key]:
-                    changed = [k for k in record[key] if earlier[key].get(k) != record[key][k]] if key == "recipe" else []
+                    changed = (
+                        [k for k in record[key] if earlier[key].get(k) != record[key][k]] if key == "recipe" else []
+                    )
                     detail = f" ({', '.join(changed)})" if changed else ""
                     raise InputError(f"cannot resume {self.path}: it began with other {key}{detail}; {advice}")
 
@@ -84,4 +90,6 @@ class RunFolder:
 
     def stopped(self, reason: str) -> TrainingError:
         latest = self.latest()
-        return TrainingError(f"{reason}. " + (f"The last good checkpoint is {latest}" if latest else "No checkpoint was saved yet"))
+        return TrainingError(
+            f"{reason}. " + (f"The last good checkpoint is {latest}" if latest else "No checkpoint was saved yet")
+        )

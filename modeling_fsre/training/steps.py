@@ -44,7 +44,9 @@ def training_data(recipe: Recipe, data_dir: Folder = None, support: Support | No
     # The same relations are held out whatever the run's seed, so that runs can be compared.
     order = sorted(relations)
     random.Random(0).shuffle(order)
-    held_out = [replace(relations[n], examples=relations[n].examples[:_VALIDATION_ITEMS]) for n in order[: recipe.held_out]]
+    held_out = [
+        replace(relations[n], examples=relations[n].examples[:_VALIDATION_ITEMS]) for n in order[: recipe.held_out]
+    ]
     kept = [relations[name] for name in sorted(order[recipe.held_out :])]
     record |= {"items": sum(len(relation.examples) for relation in relations.values()), "relations": len(relations)}
     return TrainingData(kept, held_out, negatives, record)
