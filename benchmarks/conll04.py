@@ -41,11 +41,11 @@ def remembering(extractor):
     return extractor
 
 
-def draw(documents, seed, mode):
+def draw(documents, seed, mode, examples=5):
     """A support set, and the documents from which it came."""
     rng, labelled = random.Random(seed), [pair for document in documents for pair in document.labelled_pairs()]
     labels = sorted({pair.label for pair in labelled})
-    chosen = {label: rng.sample([pair for pair in labelled if pair.label == label], 5) for label in labels}
+    chosen = {label: rng.sample([pair for pair in labelled if pair.label == label], examples) for label in labels}
     sources = [d for d in documents if any(pair.id == d.id for pairs in chosen.values() for pair in pairs)]
     if mode == MODES[0]:
         return as_support(chosen), sources
@@ -56,11 +56,11 @@ def draw(documents, seed, mode):
     return as_support(types, sources, complete=True), sources
 
 
-def score(extractor, valid, test, mode, draws):
+def score(extractor, valid, test, mode, draws, examples=5):
     """Without `test`, on the rest of `valid`."""
     results = []
     for seed in range(draws):
-        support, sources = draw(valid, seed, mode)
+        support, sources = draw(valid, seed, mode, examples)
         results.append(fsre.evaluate_labels(extractor, support, test or [d for d in valid if d not in sources]))
     summary = {name: round(mean(r["micro"][name] for r in results), 2) for name in ("precision", "recall", "f1")}
     relations = {name: round(mean(r["relations"][name]["f1"] for r in results), 2) for name in results[0]["relations"]}

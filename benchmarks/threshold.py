@@ -12,11 +12,13 @@ import modeling_fsre as fsre
 from modeling_fsre.cli.common import quieten_libraries
 from modeling_fsre.training.steps import training_data
 
-NONE_SCORES, NONE_DROPS = (0.5, 0.53, 0.56, 0.59, 0.62, 0.65), (0.15, 0.3, 0.45)
+NONE_SCORES, NONE_DROPS = (0.54, 0.56, 0.58, 0.6), (0.2, 0.27, 0.34, 0.41)
 
 
 def measure(extractor, held_out, valid):
     row = {mode: score(extractor, valid, None, mode, draws=5)["f1"] for mode in MODES}
+    row["one example"] = score(extractor, valid, None, MODES[0], draws=5, examples=1)["f1"]
+    row["names alone"] = score(extractor, valid, None, MODES[0], draws=1, examples=0)["f1"]
     for k_shot in (1, 5):
         row[f"none of the above, {k_shot}-shot"] = held_out.accuracy(5, k_shot, 400, none_rate=0.5)["accuracy"]
     return row | {"mean": round(mean(row.values()), 2)}

@@ -34,7 +34,8 @@ S = {
 QUERY = {"text": "Dorafen inhibits KRX2.", "head": [0, 7], "tail": [17, 21]}
 DOCUMENT = {"text": "Brantic bought Ombrex, while Faldor stayed independent.", "entities": [[0, 7], [15, 21], [29, 35]]}
 VERBS = [f"verb{letter}" for letter in string.ascii_lowercase]
-_WORDS = ["the", "samples", "were", "stored", "overnight", "dorafen", "inhibits", "krx2", "bought", "was", "by", "in", "of", "and"]
+_WORDS = ["the", "samples", "were", "stored", "overnight", "dorafen", "inhibits", "krx2"]
+_WORDS += ["bought", "was", "by", "in", "of", "and"]
 
 
 def tiny_encoder(folder, kind="bert"):

@@ -153,6 +153,20 @@ def test_bf16_gives_fp32_scores_and_finite_gradients(encoder, method):
     assert all(p.grad.isfinite().all() for p in model.parameters() if p.grad is not None)
 
 
+@pytest.mark.parametrize("negatives", [4, 40, 200])  # Fewer rows than features, and more.
+def test_the_ridge_fits_minimise_their_losses(encoder, negatives):
+    model = new_extractor(encoder, ridge_weight=1.0, negative_weight=1.0).model
+    support = episode()._replace(negatives=torch.randn(negatives, WIDTH))
+    fitted = model.fit(support)
+    examples, others = (torch.nn.functional.normalize(rows.detach()) for rows in (support.examples, support.negatives))
+    for found, share in ((fitted.weights, 0), (fitted.detectors, min(1, 6 / negatives))):
+        weights = found.detach().requires_grad_()
+        errors = (weights @ examples.T - support.members.float()).square().sum()
+        errors = errors + share * (weights @ others.T).square().sum()
+        (errors + 0.3 * (weights - fitted.prototypes.detach()).square().sum()).backward()
+        assert weights.grad.abs().max() < 1e-4
+
+
 def test_every_ablation_changes_the_loss(encoder):
     variants = [("KEPN", {}), ("SACT", {}), ("SACT", {"prototype_heads": 0}), ("SACT", {"gamma": 0.0})]
     variants += [("KEPN", {"relation_vectors": kept}) for kept in ("global", "local", "none")]

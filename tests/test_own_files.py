@@ -58,6 +58,14 @@ def test_ambiguous_or_bad_files_name_the_cause(tmp_path, content, message):
         read_support(save(tmp_path, content))
 
 
+def test_suspect_offsets_and_labels_are_noted(tmp_path):
+    reader = Reader(
+        save(tmp_path, "text,head_start,head_end,tail,label\n Norvane bought B,0,7,B,Buys\nA B,0,1,B,buys\n")
+    )
+    reader.support()
+    assert "1 span(s) that cut a word" in reader.report.summary() and "letter case" in reader.report.summary()
+
+
 def test_a_bad_line_costs_only_itself(tmp_path):
     errors, line = [], json.dumps(RECORD)
     path = save(tmp_path, f'{line[:-5]}\n{line}\n[1]\n{{"text": 5}}\n{line}\n')

@@ -198,7 +198,8 @@ def test_two_processes_train_one_model_and_resume(fsre, tiny, tmp_path):
 
     crash = tmp_path / "crash.py"
     crash.write_text(
-        "import os, sys\nfrom modeling_fsre import Trainer\nfrom modeling_fsre.cli.main import main\nstep = Trainer.step\n"
+        "import os, sys\nfrom modeling_fsre import Trainer\nfrom modeling_fsre.cli.main import main\n"
+        "step = Trainer.step\n"
         "Trainer.step = lambda self, batch: os._exit(1) if self.record['step'] == 4 else step(self, batch)\n"
         "main(['train', *sys.argv[1:]])"
     )

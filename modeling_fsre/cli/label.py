@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -116,6 +116,8 @@ def _run(
     is_main = os.environ.get("RANK", "0") == "0"
     support, errors = common.open_support(args, quiet=not is_main)
     reader = common.open_reader(args.input, format, args.no_relation, quiet=not is_main)
+    records = iter(read(reader))
+    records = chain(list(islice(records, 1)), records)  # A file that cannot be read is refused before a model loads.
     settings = {
         name: value
         for name, value in vars(args).items()
@@ -134,7 +136,7 @@ def _run(
     options = {"allow_none": args.allow_none, "threshold": args.threshold, "explain": args.explain}
     work = start(extractor, options | {"support": extractor.prepare(support)})
     work([])  # Checks the options before the output is touched.
-    job = job_id(args.input, args.model, [settings, support.to_dict()]) if args.output and is_main else None
+    job = job_id(args.input, args.model, [settings, support.digest()]) if args.output and is_main else None
     output = _open_output(args, columns, job) if is_main else None
     (done,) = broadcast_object_list([output.done if output else 0])
     if done and is_main:
@@ -142,7 +144,7 @@ def _run(
 
     left_out: Counter[str] = Counter()
     with tqdm(initial=done, unit=" records", disable=not is_main, delay=1) as bar:
-        for results in shared(islice(read(reader), done, None), work, state):
+        for results in shared(islice(records, done, None), work, state):
             if output:
                 output.write(results, len(results))
             for result in results:
@@ -154,7 +156,5 @@ def _run(
     output.finish()
     say(f"{args.input}: {reader.report.summary()}")
     if left_out.total():
-        say(
-            f"left out {left_out['too_far']} pair(s) beyond --max-distance, and {left_out['wrong_types']} by their types"
-        )
+        say(f"left out {left_out['too_far']} pair(s) beyond --max-distance, and {left_out['wrong_types']} by type")
     return 1 if errors or reader.report.errors else 0

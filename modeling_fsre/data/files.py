@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..models.records import NO_RELATION, Document, Edge, InputError, Pair, as_record, naming
+from ..models.records import NO_RELATION, Document, Edge, InputError, Pair, as_record, cuts_a_word, naming
 from ..models.support import Support, as_support
 from .containers import Raw, plain_text, raw_records
 from .formats import corpora
@@ -86,12 +86,15 @@ class Reader:
     def support(self, complete: bool = False) -> Support:
         examples = as_support(list(self.labelled(complete)))
         support = self._declared.merged(examples)
+        if twins := len(support.relations) - len({name.casefold() for name in support.relations}):
+            self.report.notices["label(s) kept apart from another that differs only in letter case"] += twins
         if not support.relations:
             raise InputError(f"{self.report.where.split(', ')[0] or 'the support'}: no relation was found")
         return support
 
     def records(self, bare: bool = False) -> Iterator[Pair | Document]:
-        for self.report.where, told, value in self._raw():
+        for where, told, value in self._raw():
+            self.report.where = where
             found: list[Pair | Document] = []
             with self.report.catching():
                 found = self._convert(told, value, bare)
@@ -114,7 +117,8 @@ class Reader:
             if "text" not in value and value.keys() & {"relations", "documents"}:
                 return self._support_file(value)
             if "text" not in value:
-                raise InputError('a record needs "text"; a support mapping goes under the key "relations"')
+                hint = "" if told else '; a support mapping goes under the key "relations"'
+                raise InputError(f'it has no "text"{hint}')
             if bare and not value.keys() & {"entities", "head"}:
                 value = {**value, "entities": []}
         record = _READERS[format](value, self.report)
@@ -134,6 +138,11 @@ class Reader:
         return [replace(pair, label=name) for name, pairs in groups.items() for pair in pairs]
 
     def _counted(self, record: Pair | Document) -> Pair | Document:
+        spans = (
+            (record.head, record.tail) if isinstance(record, Pair) else map(record.span, range(len(record.entities)))
+        )
+        if cutting := sum(cuts_a_word(record.text, span) for span in spans):
+            self.report.notices["span(s) that cut a word, which may mean shifted offsets"] += cutting
         if isinstance(record, Pair):
             self.report.read["pair(s)"] += 1
             return replace(record, label=NO_RELATION) if record.label in self.no_relation else record

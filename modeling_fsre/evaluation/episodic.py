@@ -19,7 +19,8 @@ SETTINGS = ((5, 1), (5, 5), (10, 1), (10, 5))
 _VECTORS_AT_ONCE = 1024
 
 
-def decide(logits: Tensor, none_logits: Tensor, allow_none: bool) -> Tensor:
+def decide(scores: tuple[Tensor, Tensor], allow_none: bool) -> Tensor:
+    logits, none_logits = scores
     best, labels = logits.max(-1)
     return labels.masked_fill(none_logits > best, NONE) if allow_none else labels
 
@@ -63,7 +64,7 @@ class EncodedSplit:
             negatives = self.reversals[rows] if none_rate else self.vectors[rows[:, :0]]
             vectors = SupportVectors(self.vectors[rows], labels, self.texts[own], self.described[own], negatives)
             scores = self.model.score(self.vectors[query_rows[part]], self.model.fit(vectors))
-            predictions.append(decide(*scores, allow_none=none_rate > 0))
+            predictions.append(decide(scores, allow_none=none_rate > 0))
         return torch.cat(predictions).cpu(), torch.tensor(truth), relations
 
     def accuracy(

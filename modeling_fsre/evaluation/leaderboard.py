@@ -66,5 +66,5 @@ def answer(embedder: Embedder, tasks: list[Task], allow_none: bool) -> list[int]
         classifier = embedder.model.fit(
             SupportVectors(lookup(own), labels, lookup(names), described, lookup(negatives))
         )
-        answers.append(int(decide(*embedder.model.score(lookup([query]), classifier), allow_none)))
+        answers.append(int(decide(embedder.model.score(lookup([query]), classifier), allow_none)))
     return answers

@@ -38,15 +38,16 @@ def paired_t_test(first: Sequence[float], second: Sequence[float]) -> float:
 
 def table(runs: Runs, columns: Sequence[tuple[str, int, int]]) -> str:
     """Markdown: for each (split, N, K) the mean over seeds, its deviation, and p against the variant's baseline."""
-    lines = [
-        ["Variant", *(f"`{split}` {n}w{k}s" for split, n, k in columns), "Seeds", "Minutes"],
-        ["---"] * (len(columns) + 3),
-    ]
+    lines = []
     for variant, seeds in runs.items():
         baseline = runs.get(next(iter(seeds.values()))["study"].get("against"), {})
         cells = [_cell(_by_seed(seeds, column), _by_seed(baseline, column)) for column in columns]
         lines.append([variant, *cells, str(len(seeds)), f"{mean(r['seconds'] for r in seeds.values()) / 60:.1f}"])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return markdown(["Variant", *(f"`{split}` {n}w{k}s" for split, n, k in columns), "Seeds", "Minutes"], lines)
+
+
+def markdown(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows])
 
 
 def _by_seed(seeds: dict[int, dict[str, Any]], column: tuple[str, int, int]) -> dict[int, float]:

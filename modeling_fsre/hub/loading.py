@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModelForPreTraining, AutoTokenizer
 from transformers.utils import cached_file
 
 from ..models.configuration_fsre import TASK
@@ -63,10 +63,12 @@ def load_adapter(folder: Path) -> tuple[Any, FewShotREProcessor]:
     adapter, settings = _read_json(folder, "adapter_config.json"), _read_json(folder, "model_config.json")
     name, source = adapter["base_model_name_or_path"], {"revision": adapter["revision"], "trust_remote_code": False}
     try:
-        encoder = AutoModel.from_pretrained(name, dtype=torch.float32, use_safetensors=True, **source)
+        # With its pre-training heads, or transformers would warn at each load that they go unused.
+        whole = AutoModelForPreTraining.from_pretrained(name, dtype=torch.float32, use_safetensors=True, **source)
         tokenizer = AutoTokenizer.from_pretrained(name, **source)
     except OSError as error:
         raise InputError(f"the starter model needs one download of {name} from the Hub, which failed") from error
+    encoder = whole.base_model
     encoder.pooler = None
     encoder = PeftModel.from_pretrained(encoder, str(folder), torch_device="cpu").merge_and_unload().requires_grad_()
     model_class = _model_class(settings, folder)

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, one_hot, pad
 
 from .layers import SupportVectors
 from .matmul import linear
 
 _RIDGE_PENALTY = 0.3
 _NONE_SCALE = 20.0  # Logits for each unit of cosine by which a pair misses its threshold.
+_COPY_COSINE, _COPY_SLOPE = 0.97, 3.0
 
 
 class Classifier(NamedTuple):
@@ -22,43 +23,49 @@ class Classifier(NamedTuple):
     weights: Tensor  # [..., N, D], whose products with a query are its scores
     detectors: Tensor  # [..., N, D], whose products with a query of length 1 must beat the thresholds
     thresholds: Tensor  # [N]
+    negatives: Tensor  # [..., M, D], of length 1
 
 
 def fit(config: Any, prototypes: Tensor, support: SupportVectors) -> Classifier:
-    examples, negatives = support.examples.shape[-2], support.negatives.shape[-2]
+    examples, negatives = normalize(support.examples, dim=-1), normalize(support.negatives, dim=-1)
     weights, detectors = prototypes, normalize(prototypes, dim=-1)
-    if config.ridge_weight and examples:
-        penalties = torch.full((examples,), _RIDGE_PENALTY, device=prototypes.device)
-        weights = weights + config.ridge_weight * _correction(weights, support.examples, support.members, penalties)
-    if negatives:
-        rows = normalize(torch.cat([support.examples, support.negatives], -2), dim=-1)
-        targets = torch.nn.functional.pad(support.members, (0, negatives))
-        # However many negatives there are, together they weigh no more than the examples.
-        penalties = torch.full((examples + negatives,), _RIDGE_PENALTY, device=prototypes.device)
-        penalties[examples:] *= max(1, negatives / max(examples, prototypes.shape[-2]))
-        detectors = detectors + config.negative_weight * _correction(detectors, rows, targets, penalties)
+    if config.ridge_weight and len(support.labels):
+        weights = weights + config.ridge_weight * _correction(weights, examples, support.labels, negatives[..., :0, :])
+    if negatives.shape[-2]:
+        detectors = detectors + config.negative_weight * _correction(detectors, examples, support.labels, negatives)
     # A true pair is less like the prototype of few examples than that of many.
-    return Classifier(prototypes, weights, detectors, config.none_score - config.none_drop / (support.counts[:, 0] + 1))
+    thresholds = config.none_score - config.none_drop / (support.counts[:, 0].clamp(min=1) + 1)
+    return Classifier(prototypes, weights, detectors, thresholds, negatives)
 
 
 def score(config: Any, queries: Tensor, classifier: Classifier, allowed: Tensor | None) -> tuple[Tensor, Tensor]:
     logits = config.scale * _products(queries, classifier.weights)
     if allowed is not None:
         logits = logits.masked_fill(~allowed, -torch.inf)
-    margins = _products(normalize(queries, dim=-1), classifier.detectors) - classifier.thresholds
+    queries = normalize(queries, dim=-1)
+    margins = _products(queries, classifier.detectors) - classifier.thresholds
     # The best relation's margin, as a weighted mean so that a near tie makes no jump.
-    return logits, logits.amax(-1) - _NONE_SCALE * (logits.softmax(-1) * margins).sum(-1)
+    margin = (logits.softmax(-1) * margins).sum(-1)
+    if classifier.negatives.shape[-2]:  # A fit can outvote one counter-example, but its near copies must follow it.
+        margin = margin.minimum(_COPY_SLOPE * (_COPY_COSINE - _products(queries, classifier.negatives).amax(-1)))
+    return logits, logits.amax(-1) - _NONE_SCALE * margin
 
 
 def _products(queries: Tensor, weights: Tensor) -> Tensor:
     return linear(queries, weights, None) if weights.ndim == 2 and len(queries) else queries @ weights.mT
 
 
-def _correction(weights: Tensor, rows: Tensor, targets: Tensor, penalties: Tensor) -> Tensor:
-    """The ridge regression, [..., N, D], from `rows` [..., R, D] to what their scores lack of `targets` [N, R]."""
-    residuals = targets.float().T - rows @ weights.mT
-    if rows.shape[-2] <= rows.shape[-1]:
-        return torch.linalg.solve(rows @ rows.mT + penalties.diag(), residuals).mT @ rows
-    weighted = rows.mT / penalties  # The same solution, in time that grows only linearly with the rows.
-    identity = torch.eye(rows.shape[-1], device=rows.device)
-    return torch.linalg.solve(weighted @ rows + identity, weighted @ residuals).mT
+def _correction(weights: Tensor, examples: Tensor, labels: Tensor, negatives: Tensor) -> Tensor:
+    """The ridge regression, [..., N, D], to what the scores lack of 1 for a relation's examples and 0 for the rest."""
+    relations, width = weights.shape[-2:]
+    # However many negatives there are, together they weigh no more than the examples.
+    share = min(1, max(len(labels), relations) / max(1, negatives.shape[-2]))
+    rows = torch.cat([examples, negatives * share**0.5], -2) if negatives.shape[-2] else examples
+    size = rows.shape[-2]
+    penalty = _RIDGE_PENALTY * torch.eye(min(size, width), device=rows.device)
+    if size <= width:
+        targets = pad(one_hot(labels, relations), (0, 0, 0, size - len(labels)))
+        return torch.linalg.solve(rows @ rows.mT + penalty, targets - rows @ weights.mT).mT @ rows
+    # The same solution, in time and memory that grow only linearly with the rows.
+    gram, sums = rows.mT @ rows, torch.zeros_like(weights).index_add_(-2, labels, examples)
+    return torch.linalg.solve(gram + penalty, (sums - weights @ gram).mT).mT

@@ -55,13 +55,15 @@ class PackedLinears:
         self.quantized = dtype == torch.int8
         self.dtype = resolve_dtype("auto", torch.device("cpu")) if self.quantized else dtype
         pack = self._pack_int8 if self.quantized else self._pack
-        self.packed = {layer: pack(layer) for layer in layers.modules() if isinstance(layer, nn.Linear)}
+        self.packed: dict[nn.Module, Any] = {
+            layer: pack(layer) for layer in layers.modules() if isinstance(layer, nn.Linear)
+        }
 
     def __call__(self, layers: tuple[nn.Module, ...], rows: Tensor, gelu: bool = False) -> list[Tensor]:
         rows = rows.to(self.dtype)
         if self.quantized:
             return self._multiply_int8(layers, rows, gelu)
-        fused = ("gelu", [], "none") if gelu else ("none", [], "")
+        fused: Any = ("gelu", [], "none") if gelu else ("none", [], "")
         return [torch.ops.mkldnn._linear_pointwise(rows, *self.packed[layer], *fused) for layer in layers]
 
     def _pack(self, layer: nn.Linear) -> tuple[Any, ...]:
@@ -77,8 +79,11 @@ class PackedLinears:
 
     def _multiply_int8(self, layers: tuple[nn.Module, ...], rows: Tensor, gelu: bool) -> list[Tensor]:
         # Each token has its own scale, so a score does not depend on the rest of the batch.
-        scale = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_(min=1e-6) / 126
-        whole = (rows / scale).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128)
+        # Positive floats sort like their bits, and the maximum of integers is several times faster.
+        size = rows.abs()
+        largest = size.view(torch.int16 if self.dtype == torch.bfloat16 else torch.int32).amax(1, keepdim=True)
+        scale = largest.view(self.dtype).clamp_(min=1e-6) / 126
+        whole = torch.div(rows, scale, out=size).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128)
         outputs = []
         for layer in layers:
             *weight, bias = self.packed[layer]

@@ -23,7 +23,7 @@ _TRAINING_THRESHOLD = 0.5
 
 @dataclass
 class FewShotREOutput(ModelOutput):
-    """`logits` is [..., queries, relations]. `none_logits`, [..., queries], is the logit of "no relation" beside them."""
+    """`logits` is [..., queries, relations]. `none_logits`, [..., queries], is "no relation" on their scale."""
 
     loss: Tensor | None = None
     logits: Tensor | None = None

@@ -142,8 +142,8 @@ class FewShotREPipeline(Pipeline):
         scores = ranks = logits.double().softmax(-1)
         if options.threshold is not None:
             best, index = scores[:, :-1].max(1)
-            answer = torch.where((best >= options.threshold) & (best > 0), index, len(names) - 1)
-            ranks = scores.scatter(1, answer[:, None], 2.0)
+            chosen = torch.where((best >= options.threshold) & (best > 0), index, len(names) - 1)
+            ranks = scores.scatter(1, chosen[:, None], 2.0)
         order = ranks.sort(descending=True, stable=True).indices[:, : options.top_k]
         rankings: list[Ranking] = [
             [{"label": names[index], "score": score} for index, score in zip(indices, values, strict=True)]

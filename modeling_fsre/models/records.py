@@ -20,6 +20,7 @@ Record = TypeVar("Record")
 MARKERS = ("<e1>", "</e1>", "<e2>", "</e2>")
 _MARKER = re.compile(r"(</?e[12]>)", re.IGNORECASE)
 _WORD_CHARACTER = r"[^\W\u2e80-\U0010ffff]"  # Chinese and Japanese put no spaces between words.
+_INSIDE_A_WORD = re.compile(_WORD_CHARACTER * 2)
 
 
 class InputError(ValueError):
@@ -95,8 +96,8 @@ class Document:
         return self.entities[index]["start"], self.entities[index]["end"]
 
     def pair(self, head: int, tail: int, label: str | None = None) -> Pair:
-        types = (self.entities[index].get("type") for index in (head, tail))
-        return Pair(self.text, self.span(head), self.span(tail), label, *types, id=self.id)
+        head_type, tail_type = self.entities[head].get("type"), self.entities[tail].get("type")
+        return Pair(self.text, self.span(head), self.span(tail), label, head_type, tail_type, self.id)
 
     def distinct(self) -> list[int]:
         """The entities' indices in text order, each span and type once."""
@@ -247,6 +248,10 @@ def as_label(value: Any) -> str | None:
 def same_words(first: str, second: str) -> bool:
     """Equal up to case and spacing, which corpora change in the entity names that they store."""
     return "".join(first.casefold().split()) == "".join(second.casefold().split())
+
+
+def cuts_a_word(text: str, span: Span) -> bool:
+    return any(edge and _INSIDE_A_WORD.match(text, edge - 1) for edge in span)
 
 
 def check_limit(count: int, limit: int, what: str) -> None:

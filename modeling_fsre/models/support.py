@@ -1,5 +1,7 @@
 """The support set as users write it: relations with examples, descriptions and types, and counter-examples."""
 
+import hashlib
+import json
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -53,7 +55,8 @@ class Relation:
     def merged(self, other: "Relation") -> "Relation":
         """With the other's examples added, and whatever else it sets in place of ours."""
         settings = {key: getattr(other, key) for key in _KEYS if getattr(other, key)}
-        return replace(self, **settings | {"examples": tuple(dict.fromkeys(self.examples + other.examples))})
+        settings["examples"] = tuple(dict.fromkeys(self.examples + other.examples))
+        return replace(self, **settings)
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,16 @@ class Support:
             relations[name] = relations[name].merged(relation) if name in relations else relation
         check_limit(len(relations), MAX_RELATIONS, "relations")
         return Support(relations, tuple(dict.fromkeys(self.counter_examples + other.counter_examples)))
+
+    def digest(self) -> str:
+        """A SHA-256 of the content, in which a text that holds many pairs counts once."""
+        texts: dict[str, int] = {}
+        content = [
+            [r.name, r.description, sorted(r.head_types or ()), sorted(r.tail_types or ()), r.symmetric]
+            + [[texts.setdefault(pair.text, len(texts)), pair.head, pair.tail] for pair in r.examples]
+            for r in [*self.relations.values(), Relation(NO_RELATION, self.counter_examples)]
+        ]
+        return hashlib.sha256(json.dumps([content, list(texts)]).encode()).hexdigest()
 
     def to_dict(self) -> dict[str, Any]:
         """The mapping that `as_support` reads back, with marked strings wherever they can hold an example."""

@@ -45,9 +45,9 @@ def unpadded_states(encoder: Any, embeddings: Tensor, mask: Tensor, wanted: Tens
     read = wanted.flatten()[kept]
     finished = _rounded_up(read) if read.sum() > _ROW_STEP else read
     rows = encoder.embeddings(inputs_embeds=embeddings).flatten(0, 1).index_select(0, kept)
-    layers = encoder.encoder.layer
+    layers, bias = encoder.encoder.layer, torch.where(mask, 0.0, -torch.inf)[:, None, None]
     for layer in layers:
-        context = _attend(layer.attention.self, rows, kept, mask, linears)
+        context = _attend(layer.attention.self, rows, kept, bias, linears)
         if layer is layers[-1]:
             context, rows = context[finished], rows[finished]
         rows = _add_and_norm(layer.attention.output, context, rows, linears)
@@ -59,19 +59,19 @@ def _rounded_up(chosen: Tensor) -> Tensor:
     return chosen | ((~chosen).cumsum(0) <= -chosen.sum() % _ROW_STEP)
 
 
-def _attend(attention: Any, rows: Tensor, kept: Tensor, mask: Tensor, linears: Linears) -> Tensor:
-    padded = len(kept) < mask.numel()
+def _attend(attention: Any, rows: Tensor, kept: Tensor, bias: Tensor, linears: Linears) -> Tensor:
+    padded = len(kept) < bias.numel()
 
     def by_head(projected: Tensor) -> Tensor:
         if padded:
-            projected = projected.new_zeros(mask.numel(), projected.shape[1]).index_copy_(0, kept, projected)
-        return projected.view(*mask.shape, attention.num_attention_heads, -1).transpose(1, 2)
+            projected = projected.new_zeros(bias.numel(), projected.shape[1]).index_copy_(0, kept, projected)
+        return projected.view(len(bias), bias.shape[-1], attention.num_attention_heads, -1).transpose(1, 2)
 
     query, key, value = map(by_head, linears((attention.query, attention.key, attention.value), rows))
-    # Spelled out, because on a CPU this is several times faster in bf16 than scaled_dot_product_attention.
-    bias = torch.where(mask, 0.0, -torch.inf).to(query.dtype)[:, None, None]
-    weights = attention.dropout(torch.add(bias, query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1))
-    context = (weights @ value).transpose(1, 2).reshape(mask.numel(), -1)
+    # Spelled out, with the softmax in fp32: on a CPU, scaled_dot_product_attention is several times slower in bf16.
+    scores = torch.add(bias, (query @ key.mT).float(), alpha=query.shape[-1] ** -0.5)
+    weights = attention.dropout(scores.softmax(-1).to(value.dtype))
+    context = (weights @ value).transpose(1, 2).reshape(bias.numel(), -1)
     return context.index_select(0, kept) if padded else context
 
 

@@ -41,6 +41,7 @@ class Recipe:
     rotate: bool = _option(False, "each sentence of an episode serves in turn as support")
     negatives: int = _option(0, "queries without a relation in an episode")
     context_rate: float = _option(0.0, "the share of queries that get a second sentence")
+    disguise_rate: float = _option(0.0, "the share of queries that are cut short, and that get made-up names")
     name_only_rate: float = _option(0.0, "the share of relation texts that lose their description")
 
     max_steps: int = _option(20_000, "optimiser steps")

@@ -1,7 +1,5 @@
 """A run's data: the relations to train and validate on, and the batch of each step."""
 
-import hashlib
-import json
 import random
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +12,7 @@ from ..data.fewrel import NAMES, Folder, fewrel_file, fewrel_relations, sha256
 from ..data.files import read_support
 from ..models.records import InputError, Pair
 from ..models.support import Relation, Support
-from .augment import add_negatives, with_context, with_negatives, without_descriptions
+from .augment import add_negatives, made_negatives, with_context, with_disguises, without_descriptions
 from .recipe import Recipe
 
 _VALIDATION_ITEMS = 100
@@ -34,8 +32,7 @@ def training_data(recipe: Recipe, data_dir: Folder = None, support: Support | No
         relations, negatives = {name: r for name, r in support.relations.items() if r.examples}, support.negatives()
         if all(len(relation.examples) < 2 for relation in relations.values()):
             raise InputError(f"{recipe.train_file}: training needs a relation with at least two examples")
-        content = json.dumps(support.to_dict(), default=str).encode()
-        record: dict[str, Any] = {"name": "custom", "sha256": {"train_file": hashlib.sha256(content).hexdigest()}}
+        record: dict[str, Any] = {"name": "custom", "sha256": {"train_file": support.digest()}}
     else:
         relations, negatives = fewrel_relations("train_wiki", data_dir), None
         record = {"name": "train_wiki", "sha256": {n: sha256(fewrel_file(n, data_dir)) for n in ("train_wiki", NAMES)}}
@@ -79,9 +76,10 @@ class Steps(Dataset[dict[str, torch.Tensor]]):
         for number in range(step * recipe.episodes_per_step, (step + 1) * recipe.episodes_per_step):
             episode = without_descriptions(self.sampler[number], recipe.name_only_rate, rng)
             if self.negatives is None:
-                episode = with_negatives(episode, recipe.negatives, rng)
+                negatives = made_negatives(episode, recipe.negatives, rng)
             else:
-                episode = add_negatives(episode, rng.sample(self.negatives, min(recipe.negatives, len(self.negatives))))
-            episode = with_context(episode, recipe.context_rate, rng)
+                negatives = rng.sample(self.negatives, min(recipe.negatives, len(self.negatives)))
+            episode = add_negatives(with_context(episode, recipe.context_rate, rng), negatives)
+            episode = with_disguises(episode, recipe.disguise_rate, rng)
             episodes += episode.rotations() if recipe.rotate else [episode]
         return self.collator(episodes)

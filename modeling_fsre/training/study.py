@@ -59,7 +59,7 @@ def run_study(study: Study, results_dir: Path, runs_dir: Path, data_dir: Folder 
     """Yield each result file as it is written. Runs that have one are skipped, and a broken run resumes."""
     for seed in study.seeds:
         for order, (variant, changes) in enumerate(study.variants.items()):
-            fields = merged(study.shared or {}, changes) | {"seed": seed}
+            fields = merged(study.shared or {}, {**changes, "seed": seed})
             place = {"variant": variant, "order": order, "against": fields.pop("against", None)}
             recipe = load_recipe(fields.pop("recipe"), **fields)
             run = f"{re.sub(r'[^a-z0-9.]+', '-', variant.lower()).strip('-')}-seed{seed}"

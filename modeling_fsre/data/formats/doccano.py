@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...models.records import Document, InputError, Span, as_text
+from ...models.records import Document, InputError, Span, as_text, cuts_a_word
 from ..report import Report
 from .spans import document, entity, from_utf16
 
@@ -29,5 +29,4 @@ def doccano(record: Mapping[str, Any], report: Report) -> Document:
 def _whole_words(text: str, span: Span | None) -> bool:
     if span is None or not 0 <= span[0] < span[1] <= len(text):
         return False
-    cuts = any(0 < edge < len(text) and text[edge - 1 : edge + 1].isalnum() for edge in span)
-    return not cuts and text[slice(*span)] == text[slice(*span)].strip()
+    return not cuts_a_word(text, span) and text[slice(*span)] == text[slice(*span)].strip()

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...models.records import Document, InputError, as_text, same_words
 from ..report import Report
-from .spans import document, entity, locate
+from .spans import document, entity, from_utf16, locate
 
 
 def label_studio(task: Mapping[str, Any], report: Report) -> Document | None:
@@ -56,7 +56,7 @@ def _stored(value: Mapping[str, Any]) -> str | None:
 
 def _entity(text: str, value: Mapping[str, Any], report: Report) -> dict[str, Any]:
     span, stored = (value["start"], value["end"]), _stored(value)
-    if stored is None and max(text[: span[1]], default=" ") > "\uffff":
+    if stored is None and from_utf16(text, span) != span:
         report.notices["span(s) after an emoji, with no stored text to check, read as code points"] += 1
     if stored and not same_words(text[slice(*span)], stored):
         stored = stored.replace("\\n", "\n")  # The editor stores a line break as a backslash and an n.
@@ -66,7 +66,7 @@ def _entity(text: str, value: Mapping[str, Any], report: Report) -> dict[str, An
 def _text(data: Mapping[str, Any], regions: list[Mapping[str, Any]]) -> str:
     """The project's configuration names the text field and is not exported, so tell it by the regions."""
     fields = {key: value for key, value in data.items() if isinstance(value, str)}
-    stored = [words for region in regions if (words := _stored(region["value"]))]
+    stored = [words for region in regions[:50] if (words := _stored(region["value"]))]
     named = {region.get("to_name") for region in regions}
 
     def fit(key: str) -> tuple[int, bool, bool, int]:

@@ -1,6 +1,9 @@
 """Conversions from other tools' offsets to ours, and the document that annotation tools have in common."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from ...models.records import (
@@ -43,14 +46,16 @@ def token_pair(tokens: Sequence[str], head: Span, tail: Span, names: Sequence[st
 
 def from_utf16(text: str, span: Span) -> Span | None:
     """Offsets in UTF-16 units, as browsers count, in code points. None if they cut a character or leave the text."""
-    if text.isascii():
-        return span
-    units = text.encode("utf-16-le")
-    try:
-        start, end = (len(units[: 2 * offset].decode("utf-16-le")) for offset in span)
-    except UnicodeDecodeError:
-        return None
-    return (start, end) if 0 <= span[0] <= span[1] <= len(units) // 2 else None
+    wide = _wide_characters(text)
+    start, end = (offset - bisect_left(wide, offset) for offset in span)
+    cuts = any(bisect_left(wide, offset) != bisect_left(wide, offset - 1) for offset in span)
+    return (start, end) if not cuts and 0 <= start <= end <= len(text) else None
+
+
+@lru_cache(maxsize=1)
+def _wide_characters(text: str) -> list[int]:
+    """The UTF-16 offsets of the characters that take two units."""
+    return [match.start() + earlier for earlier, match in enumerate(re.finditer("[\U00010000-\U0010ffff]", text))]
 
 
 def locate(text: str, span: Span, stored: str | None) -> Span:

@@ -39,7 +39,8 @@ def rows(file: Iterable[str], place: int, separator: str) -> Iterator[tuple[str,
     if twice := sorted(name for name in _COLUMNS if header.count(name) > 1):
         raise InputError(f"line {place + 1}: the column {twice[0]!r} stands twice")
     while True:
-        first, record = place + reader.line_num + 1, None
+        first = place + reader.line_num + 1
+        record: Any = None
         try:
             cells = next(reader)
             if "".join(cells).strip() and [_column(cell) for cell in cells] != header:
