@@ -159,9 +159,11 @@ def test_the_ridge_fits_minimise_their_losses(encoder, negatives):
     support = episode()._replace(negatives=torch.randn(negatives, WIDTH))
     fitted = model.fit(support)
     examples, others = (torch.nn.functional.normalize(rows.detach()) for rows in (support.examples, support.negatives))
-    for found, share in ((fitted.weights, 0), (fitted.detectors, min(1, 6 / negatives))):
+    examples = torch.cat([examples, torch.nn.functional.normalize(support.texts.detach())])
+    targets = torch.cat([support.members, torch.eye(3)], 1)
+    for found, share in ((fitted.weights, 0), (fitted.detectors, min(1, 9 / negatives))):
         weights = found.detach().requires_grad_()
-        errors = (weights @ examples.T - support.members.float()).square().sum()
+        errors = (weights @ examples.T - targets).square().sum()
         errors = errors + share * (weights @ others.T).square().sum()
         (errors + 0.3 * (weights - fitted.prototypes.detach()).square().sum()).backward()
         assert weights.grad.abs().max() < 1e-4

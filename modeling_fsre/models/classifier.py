@@ -27,12 +27,16 @@ class Classifier(NamedTuple):
 
 
 def fit(config: Any, prototypes: Tensor, support: SupportVectors) -> Classifier:
-    examples, negatives = normalize(support.examples, dim=-1), normalize(support.negatives, dim=-1)
+    examples, labels, negatives = support.examples, support.labels, normalize(support.negatives, dim=-1)
+    if config.relation_vectors != "none":  # A relation's text is one more example.
+        examples = torch.cat([examples, support.texts], -2)
+        labels = torch.cat([labels, torch.arange(prototypes.shape[-2], device=labels.device)])
+    examples = normalize(examples, dim=-1)
     weights, detectors = prototypes, normalize(prototypes, dim=-1)
-    if config.ridge_weight and len(support.labels):
-        weights = weights + config.ridge_weight * _correction(weights, examples, support.labels, negatives[..., :0, :])
+    if config.ridge_weight:
+        weights = weights + config.ridge_weight * _correction(weights, examples, labels, negatives[..., :0, :])
     if negatives.shape[-2]:
-        detectors = detectors + config.negative_weight * _correction(detectors, examples, support.labels, negatives)
+        detectors = detectors + config.negative_weight * _correction(detectors, examples, labels, negatives)
     # A true pair is less like the prototype of few examples than that of many.
     thresholds = config.none_score - config.none_drop / (support.counts[:, 0].clamp(min=1) + 1)
     return Classifier(prototypes, weights, detectors, thresholds, negatives)
@@ -59,7 +63,7 @@ def _correction(weights: Tensor, examples: Tensor, labels: Tensor, negatives: Te
     """The ridge regression, [..., N, D], to what the scores lack of 1 for a relation's examples and 0 for the rest."""
     relations, width = weights.shape[-2:]
     # However many negatives there are, together they weigh no more than the examples.
-    share = min(1, max(len(labels), relations) / max(1, negatives.shape[-2]))
+    share = min(1, len(labels) / max(1, negatives.shape[-2]))
     rows = torch.cat([examples, negatives * share**0.5], -2) if negatives.shape[-2] else examples
     size = rows.shape[-2]
     penalty = _RIDGE_PENALTY * torch.eye(min(size, width), device=rows.device)
