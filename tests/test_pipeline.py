@@ -94,6 +94,21 @@ def test_a_counter_example_raises_no_relation(extractor):
     assert by_label(extractor(QUERY, support=S | {"no_relation": [QUERY]}))["no_relation"] > before
 
 
+def test_a_sentence_end_between_the_entities_raises_no_relation(encoder, extractor):
+    pairs = [
+        QUERY,
+        "<e1>Dorafen</e1> was added. Then <e2>KRX2</e2> fell.",
+        "<e1>Dr. Marsk</e1> met Mr. <e2>Verrel</e2>.",
+    ]
+    indifferent = new_extractor(encoder, sentence_penalty=0.0)
+    found, plain = (e.model(**e.processor(pairs, support=S)).none_logits for e in (extractor, indifferent))
+    assert (found - plain).tolist() == pytest.approx([0, 3, 0], abs=1e-4)
+    assert (
+        by_label(extractor(pairs[1], support=S))["no_relation"]
+        > by_label(indifferent(pairs[1], support=S))["no_relation"]
+    )
+
+
 def test_threshold_picks_the_answer_and_leaves_the_scores(extractor):
     scores = by_label(extractor(QUERY, support=S))
     best = max(S, key=scores.get)
@@ -151,6 +166,12 @@ def test_extract_scores_each_ordered_pair_and_keeps_the_users_fields(extractor):
 def test_symmetric_relations_give_one_edge(extractor):
     rivals = {"rival": {"examples": S["acquired"], "symmetric": True}}
     assert len(extractor.extract(DOCUMENT, support=rivals, allow_none=False)) == 3
+
+
+def test_by_default_a_relation_keeps_its_better_direction(encoder):
+    eager, support = new_extractor(encoder, none_score=-1.0), {"acquired": {"description": "bought"}}
+    both, kept = (eager.extract(DOCUMENT, support=support, threshold=threshold) for threshold in (0.5, None))
+    assert kept == [max(both[n : n + 2], key=lambda edge: edge["score"]) for n in (0, 2, 4)]
 
 
 def test_types_rule_pairs_out_before_encoding(extractor, encoded_count):

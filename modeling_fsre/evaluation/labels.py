@@ -48,6 +48,12 @@ def evaluate_labels(
         for found in (best, answered) if top is ranking[0] else (best,):
             found[fact(pair, top["label"])] = max(top["score"], found.get(fact(pair, top["label"]), 0))
 
+    if threshold is None:  # Like `extract`, keep the better direction of a relation found both ways in a document.
+        answered = {
+            (pair, label): score
+            for (pair, label), score in answered.items()
+            if not candidates.get(pair) or score >= answered.get((pair.reversed(), label), 0)
+        }
     right = truth & answered.keys()
     counts = [Counter(label for _, label in facts) for facts in (right, answered, truth)]
     by_relation = {name: _scores(*(count[name] for count in counts)) for name in relations}
@@ -70,9 +76,9 @@ def evaluate_labels(
     }
 
 
-def _collect(records: Iterable[Any], max_distance: int) -> tuple[dict[Pair, None], list[Pair]]:
-    """The pairs to answer, and the pairs that have a label."""
-    candidates: dict[Pair, None] = {}
+def _collect(records: Iterable[Any], max_distance: int) -> tuple[dict[Pair, bool], list[Pair]]:
+    """The pairs to answer, each with whether it is from a document, and the pairs that have a label."""
+    candidates: dict[Pair, bool] = {}
     labelled: list[Pair] = []
     for number, value in enumerate(records):
         with naming(f"test record {number}"):
@@ -80,12 +86,12 @@ def _collect(records: Iterable[Any], max_distance: int) -> tuple[dict[Pair, None
             if (record.relations if isinstance(record, Document) else record.label) is None:
                 raise InputError("it has no label")
         if isinstance(record, Pair):
-            candidates[record] = None
+            candidates[record] = False
             labelled.append(record)
         else:
             unfinished = {(record.span(e.head), record.span(e.tail)) for e in record.relations or () if not e.label}
             nearby = (record.pair(head, tail) for head, tail in record.nearby(max_distance))
-            candidates |= {pair: None for pair in nearby if (pair.head, pair.tail) not in unfinished}
+            candidates |= {pair: True for pair in nearby if (pair.head, pair.tail) not in unfinished}
             labelled += record.labelled_pairs()
     return candidates, labelled
 

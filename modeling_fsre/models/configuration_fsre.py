@@ -25,6 +25,7 @@ class FewShotREConfig(PreTrainedConfig):
         ridge_weight: how far a ridge fit to the examples corrects the prototypes. Needs `normalize`.
         negative_weight: the same for the fit with negatives, which decides whether a relation holds at all.
         none_score, none_drop: a relation with K examples holds above a cosine of none_score - none_drop / (K + 1).
+        sentence_penalty: added to the logit of "no relation" for each sentence end between the entities.
         default_support: a support mapping for calls that give none, such as the Hub widget's.
     """
 
@@ -44,7 +45,8 @@ class FewShotREConfig(PreTrainedConfig):
     ridge_weight: float = 0.0
     negative_weight: float = 0.5
     none_score: float = 0.58
-    none_drop: float = 0.25
+    none_drop: float = 0.41
+    sentence_penalty: float = 3.0
     default_support: dict[str, Any] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:

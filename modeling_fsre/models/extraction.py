@@ -26,9 +26,13 @@ def extract(
     support: Support,
     label: Callable[[list[Pair]], list[list[dict[str, Any]]]],
     max_distance: int,
+    one_way: bool,
     chunk_size: int,
 ) -> Iterator[Relations]:
-    """Each document's relations, in order. Pairs are labelled in chunks that run across documents."""
+    """Each document's relations, in order. Pairs are labelled in chunks that run across documents.
+
+    A symmetric relation found in both directions gives only its better edge, and with `one_way` any relation does.
+    """
     admitted: dict[tuple[str | None, str | None], bool] = {}
     open_documents: deque[Relations] = deque()
     chunk: list[tuple[Relations, Document, int, int, Pair]] = []
@@ -40,7 +44,7 @@ def extract(
                 found.append({"id": document.id, **entities, **answer})
         chunk.clear()
         while len(open_documents) > still_open:
-            yield _one_edge_if_symmetric(open_documents.popleft(), support)
+            yield _better_directions(open_documents.popleft(), support, one_way)
 
     for document in documents:
         found = Relations()
@@ -63,11 +67,11 @@ def extract(
     yield from flush(still_open=0)
 
 
-def _one_edge_if_symmetric(found: Relations, support: Support) -> Relations:
+def _better_directions(found: Relations, support: Support, one_way: bool) -> Relations:
     best: dict[tuple[Any, ...], dict[str, Any]] = {}
     for edge in found:
         spans = [(edge[role]["start"], edge[role]["end"]) for role in ("head", "tail")]
-        key = (edge["label"], *(sorted(spans) if support.relations[edge["label"]].symmetric else spans))
+        key = (edge["label"], *(sorted(spans) if one_way or support.relations[edge["label"]].symmetric else spans))
         if key not in best or edge["score"] > best[key]["score"]:
             best[key] = edge
     found[:] = best.values()

@@ -110,9 +110,15 @@ class FewShotREModel(PreTrainedModel):
         )
         return fit(config, self._unit(self.enhance(self._unit(support.means), weight, support)), support)
 
-    def score(self, queries: Tensor, classifier: Classifier, allowed: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Logits [..., Q, N] and none logits [..., Q]. `allowed`, shaped like the logits, rules relations out."""
-        return score(self.config, queries, classifier, allowed)
+    def score(
+        self, queries: Tensor, classifier: Classifier, allowed: Tensor | None = None, apart: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Logits [..., Q, N] and none logits [..., Q].
+
+        `allowed`, shaped like the logits, rules relations out. `apart` counts the sentence ends within each query.
+        """
+        logits, none_logits = score(self.config, queries, classifier, allowed)
+        return logits, none_logits if apart is None else none_logits + self.config.sentence_penalty * apart
 
     def forward(
         self,
@@ -125,6 +131,7 @@ class FewShotREModel(PreTrainedModel):
         text_index: Tensor | None = None,
         described: Tensor | None = None,
         negative_index: Tensor | None = None,
+        query_apart: Tensor | None = None,
         labels: Tensor | None = None,
     ) -> FewShotREOutput:
         """Encode the sequences, and score the episodes that the indices make of them.
@@ -136,6 +143,7 @@ class FewShotREModel(PreTrainedModel):
                 [..., N] and [..., M]. Leading dimensions, if any, are episodes.
             support_labels: [S], the relation of each support item.
             described: [..., N], whether a relation's text has more than a name.
+            query_apart: [..., Q], the sentence ends between a query's entities.
             labels: [..., Q], each query's relation, or -1 for none. They give `loss`.
         """
         vectors = self.encode(input_ids, attention_mask, marker_positions)
@@ -149,7 +157,7 @@ class FewShotREModel(PreTrainedModel):
             negatives = examples[..., :0, :] if negative_index is None else vectors[negative_index]
             support = SupportVectors(examples, support_labels, texts, described, negatives)
             classifier = self.fit(support)
-            logits, none_logits = self.score(queries, classifier)
+            logits, none_logits = self.score(queries, classifier, apart=query_apart)
             loss = None
             if labels is not None:
                 loss = self._shared_loss(logits, labels, support)

@@ -17,6 +17,7 @@ from .processing_fsre import as_pairs, is_single
 from .records import MAX_DISTANCE, NO_RELATION, Document, InputError, Pair, as_document, naming
 from .relations import Encoded, PreparedRelations
 from .support import as_support
+from .window import sentences_apart
 
 logger = logging.getLogger(__name__)
 CHUNK_SIZE = 1024  # Pairs that are sorted into batches together, and held in memory at a time.
@@ -87,6 +88,7 @@ class FewShotREPipeline(Pipeline):
             encoded.support,
             lambda pairs: self._label(pairs, encoded, replace(chosen, top_k=1)),
             chosen.max_distance,
+            chosen.allow_none and chosen.threshold is None,
             CHUNK_SIZE,
         )
         if not eager:
@@ -124,7 +126,8 @@ class FewShotREPipeline(Pipeline):
     def _forward(self, inputs: dict[str, Any], encoded: Encoded) -> dict[str, Any]:  # type: ignore[override]
         rows, allowed = inputs["rows"], inputs["allowed"]
         vectors, shortened = self.embedder(inputs["pairs"])
-        scores = self.model.score(vectors, encoded.classifier, allowed[rows].to(vectors.device))
+        apart = torch.tensor([sentences_apart(pair) for pair in inputs["pairs"]], device=vectors.device)
+        scores = self.model.score(vectors, encoded.classifier, allowed[rows].to(vectors.device), apart)
         logits = torch.full((len(allowed), allowed.shape[1] + 1), -torch.inf)
         logits[:, -1] = 0
         logits[rows] = torch.cat([scores[0], scores[1][:, None]], 1).cpu()

@@ -10,7 +10,7 @@ from transformers import BatchFeature, ProcessorMixin
 
 from .records import InputError, Pair, as_pair, naming
 from .support import as_support
-from .window import fit, segments
+from .window import fit, segments, sentences_apart
 
 _FRAME = 6  # [CLS], [SEP] and four markers
 
@@ -55,6 +55,7 @@ class FewShotREProcessor(ProcessorMixin):
 
         episode = {
             "query_index": index(pairs),
+            "query_apart": torch.tensor([sentences_apart(pair) for pair in pairs]),
             "support_index": index(pair for relation in relations for pair in relation.views),
             "support_labels": torch.tensor([n for n, r in enumerate(relations) for _ in r.views], dtype=torch.long),
             "text_index": index(relation.text for relation in relations),

@@ -1,7 +1,7 @@
 """Chooses what the encoder sees of a long text, so that both entities are always in it."""
 
 import re
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from .records import Pair
 
@@ -36,6 +36,12 @@ def segments(pair: Pair, max_length: int) -> tuple[list[int], list[str], bool]:
     ]
     shortened = any(b - a > 2 * reach for a, b in pairwise(cuts))
     return [event[3] for event in events], [text[start : cuts[0]], *inner, text[cuts[3] : end].rstrip()], shortened
+
+
+def sentences_apart(pair: Pair) -> int:
+    """The number of sentence ends between the two entities, up to 3."""
+    first, second = sorted([pair.head, pair.tail])
+    return len(list(islice(SENTENCE_END.finditer(pair.text, max(first[0], first[1] - 4), second[0] + 1), 3)))
 
 
 def fit(pieces: list[list[int]], budget: int) -> tuple[list[list[int]], bool]:
