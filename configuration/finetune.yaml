@@ -11,8 +11,8 @@ rotate: true
 negatives: 24
 lora_rank: 16
 learning_rate: 5.0e-4
-max_steps: 100
+max_steps: 60
 warmup: 0.1
 max_grad_norm: 1.0
 dropout: false
-save_every: 50
+save_every: 60

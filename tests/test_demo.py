@@ -5,10 +5,12 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 from helpers import BIN
 from selenium import webdriver
+from selenium.common import TimeoutException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -48,8 +50,10 @@ def browser():
 
 
 def wait_for(browser, name, words):
-    WebDriverWait(browser, 60).until(lambda _: words in browser.find_element(By.ID, name).text)
-    return browser.find_element(By.ID, name).text
+    with suppress(TimeoutException):
+        WebDriverWait(browser, 20).until(lambda _: words in browser.find_element(By.ID, name).text)
+    assert words in (shown := browser.find_element(By.ID, name).text)
+    return shown
 
 
 def test_it_opens_with_a_working_example(browser, port):
@@ -64,12 +68,11 @@ def test_it_opens_with_a_working_example(browser, port):
 
 def test_uploads_and_text_stay_text_and_stay_with_their_visitor(browser, port, tmp_path):
     browser.get(f"http://127.0.0.1:{port}")
-    upload = tmp_path / "mine.csv"
     for content, name, words in (
-        ("text,label\nno markers,x\n", "result", "mine.csv, line 2"),
+        ("text,label\nno markers,x\n", "result", "result.csv, line 2"),
         ("text,label\n<e1>Oda Marsk</e1> was born in <e2>Bergen</e2>.,<i>born in</i>\n", "support", "Bergen"),
     ):
-        upload.write_text(content)
+        (upload := tmp_path / f"{name}.csv").write_text(content)
         browser.find_element(By.CSS_SELECTOR, "input[type=file]").send_keys(str(upload))
         wait_for(browser, name, words)
     box = browser.find_element(By.CSS_SELECTOR, "#text textarea")

@@ -130,7 +130,10 @@ def _example(pair: Pair) -> str:
 
 def _result(document: Document, relations: Any) -> str:
     parts = [f'<div class="story">{_highlighted(document.text, [(e, "") for e in document.entities], True)}</div>']
+    facts: dict[tuple[str, ...], dict[str, Any]] = {}  # Names that recur would show one fact several times.
     for edge in sorted(relations, key=lambda edge: -edge["score"]):
+        facts.setdefault((edge["head"]["text"], edge["label"], edge["tail"]["text"]), edge)
+    for edge in facts.values():
         nearest = (
             f"Nearest example: {_example(as_pair(edge['nearest']))}" if edge["nearest"] else "From its description."
         )
@@ -138,7 +141,7 @@ def _result(document: Document, relations: Any) -> str:
             f'<div class="edge"><span class="score">{edge["score"]:.0%}</span>{_mark(edge["head"], "head")}'
             f'<b>{escape(edge["label"])}</b>{_mark(edge["tail"], "tail")}<div class="nearest">{nearest}</div></div>'
         )
-    note = f"{len(relations)} relation(s) in {relations.scored} pair(s) of {len(document.entities)} entities."
+    note = f"{len(facts)} relation(s) in {relations.scored} pair(s) of {len(document.entities)} entities."
     if left_out := relations.too_far + relations.wrong_types:
         note += f" {left_out} more pair(s) were too far apart or of other types."
     return "".join(parts) + f'<div class="note">{note}</div>'

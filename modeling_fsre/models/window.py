@@ -39,9 +39,10 @@ def segments(pair: Pair, max_length: int) -> tuple[list[int], list[str], bool]:
 
 
 def sentences_apart(pair: Pair) -> int:
-    """The number of sentence ends between the two entities, up to 3."""
+    """The number of sentence ends between the two entities, up to 3. The end of a paragraph counts twice."""
     first, second = sorted([pair.head, pair.tail])
-    return len(list(islice(SENTENCE_END.finditer(pair.text, max(first[0], first[1] - 4), second[0] + 1), 3)))
+    ends = islice(SENTENCE_END.finditer(pair.text, max(first[0], first[1] - 4), second[0] + 1), 3)
+    return min(3, sum(1 + (end[0].count("\n") > 1) for end in ends))
 
 
 def fit(pieces: list[list[int]], budget: int) -> tuple[list[list[int]], bool]:
