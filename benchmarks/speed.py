@@ -47,7 +47,8 @@ class Bench:
 
     def save_models(self, random_weights):
         if random_weights:
-            tokenizer = BertTokenizer().train_new_from_iterator((pair.text for pair in self.short + self.long), 16_000)
+            texts = (marked(pair) for pair in self.short + self.long)
+            tokenizer = BertTokenizer().train_new_from_iterator(texts, 16_000, show_progress=False)
             model = AutoModel.from_config(BertConfig(**SHAPES[self.name]))
         else:
             tokenizer, model = (auto.from_pretrained(ENCODERS[self.name]) for auto in (AutoTokenizer, AutoModel))

@@ -110,6 +110,16 @@ def test_training_checks_the_token_first_and_survives_a_failed_upload(fsre, hub,
 
 
 @pytest.mark.slow
+def test_the_starter_is_pushed_as_an_ordinary_model(starter, fsre, hub):
+    # `starter` has put the encoder, which the loopback Hub lacks, into the cache at its pinned revision.
+    fsre("push", "starter", "someone/starter")
+    (files,) = hub.commits
+    card = ModelCard(files["README.md"].decode())
+    assert len(files["model.safetensors"]) > 400_000_000 and "modeling_kepn.py" in files
+    assert (card.data.base_model, card.data.license) == ("google-bert/bert-base-uncased", "cc-by-sa-4.0")
+
+
+@pytest.mark.slow
 def test_a_space_holds_all_that_its_page_needs(fsre, hub, checkpoint, tmp_path):
     fsre("push", checkpoint, "someone/page", "--space")
     (files,) = hub.commits

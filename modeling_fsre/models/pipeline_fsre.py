@@ -152,7 +152,7 @@ class FewShotREPipeline(Pipeline):
             [{"label": names[index], "score": score} for index, score in zip(indices, values, strict=True)]
             for indices, values in zip(order.tolist(), scores.gather(1, order).tolist(), strict=True)
         ]
-        for row, (answer, *_) in enumerate(rankings):
+        for row, answer in enumerate(ranking[0] for ranking in rankings):
             vector, shortened = outputs["encoded"].get(row, (None, False))
             if shortened:
                 answer["shortened"] = True
