@@ -8,6 +8,7 @@ import json
 import random
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
@@ -99,15 +100,15 @@ def nearest_prototype():
     return fit
 
 
-def setfit(groups):
-    """SetFit's defaults on all-MiniLM-L6-v2, except that training stops after 100 steps."""
+def setfit(groups, steps=100, class_weight=None):
+    """SetFit's defaults on all-MiniLM-L6-v2, except that training stops early."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
-    model = SetFitModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    model = SetFitModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2", head_params={"class_weight": class_weight})
     rows = Dataset.from_list([{"text": pair.marked(), "label": n} for n, group in enumerate(groups) for pair in group])
     with tempfile.TemporaryDirectory() as folder:
-        arguments = TrainingArguments(output_dir=folder, max_steps=100, save_strategy="no", report_to="none")
+        arguments = TrainingArguments(output_dir=folder, max_steps=steps, save_strategy="no", report_to="none")
         Trainer(model=model, args=arguments, train_dataset=rows).train()
     return lambda pairs: model.predict_proba([pair.marked() for pair in pairs])
 
@@ -121,15 +122,16 @@ def first_answer(model, valid, mode):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", metavar="DATA", type=Path)
-    parser.add_argument("name", help="the row in results/conll04.json: untrained, setfit, or any name for --model")
+    parser.add_argument("name", help="the row in results/conll04.json: untrained, setfit[-balanced], or any other")
     parser.add_argument("--model", default="starter")
     parser.add_argument("--dtype")
     parser.add_argument("--draws", type=int, default=5)
     args = parser.parse_args()
     quieten_libraries()
     valid, test = (fsre.read_documents(args.data / f"{split}.jsonl") for split in ("valid", "test"))
-    if args.name in ("untrained", "setfit"):
-        fit = setfit if args.name == "setfit" else nearest_prototype()
+    peers = {"setfit": setfit, "setfit-balanced": partial(setfit, steps=30, class_weight="balanced")}
+    if args.name in ("untrained", *peers):
+        fit = peers.get(args.name) or nearest_prototype()
         row = {mode: score_peer(fit, valid, test, mode, args.draws) for mode in MODES}
     else:
         extractor = remembering(fsre.load(args.model, dtype=args.dtype))

@@ -76,6 +76,16 @@ def conll04():
     return overall + "\n\n" + markdown(["Starter: micro scores, and F1 by relation", *modes], rows)
 
 
+def int8():
+    scores = {"bf16": models()["starter"]["results"]["val_wiki"][:4], "int8": read(RESULTS / "starter-int8.json")["results"]}
+    conll = dict(zip(scores, (read(RESULTS / "conll04.json")[name] for name in ("starter", "starter-int8")), strict=True))
+    rows = [
+        [name, *(f"{s['accuracy']:.2f}" for s in found), *(f"{mode['f1']:.1f}" for mode in conll[name].values())]
+        for name, found in scores.items()
+    ]
+    return markdown(["Starter", *(f"`val_wiki` {s}" for s in HEADER), *(f"CoNLL04, {m}" for m in conll["bf16"])], rows)
+
+
 def speed(part):
     found = {
         name: value for name, value in read(RESULTS / "speed-cpu.json").items() if name in ("MiniLM-L6", "BERT-base")
@@ -116,6 +126,7 @@ TABLES = {
     "papers": lambda: study("papers", on("val_wiki", "val_pubmed")),
     "ablations": lambda: study("ablations", on("val_wiki", settings=SETTINGS[::2])),
     "open_set": open_set,
+    "int8": int8,
     "conll04": conll04,
     "ratios": ratios,
     "peers": lambda: speed(["short", "long"]),
