@@ -105,7 +105,9 @@ def setfit(groups, steps=100, class_weight=None):
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
-    model = SetFitModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2", head_params={"class_weight": class_weight})
+    model = SetFitModel.from_pretrained(
+        "sentence-transformers/all-MiniLM-L6-v2", head_params={"class_weight": class_weight}
+    )
     rows = Dataset.from_list([{"text": pair.marked(), "label": n} for n, group in enumerate(groups) for pair in group])
     with tempfile.TemporaryDirectory() as folder:
         arguments = TrainingArguments(output_dir=folder, max_steps=steps, save_strategy="no", report_to="none")

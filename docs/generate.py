@@ -77,8 +77,13 @@ def conll04():
 
 
 def int8():
-    scores = {"bf16": models()["starter"]["results"]["val_wiki"][:4], "int8": read(RESULTS / "starter-int8.json")["results"]}
-    conll = dict(zip(scores, (read(RESULTS / "conll04.json")[name] for name in ("starter", "starter-int8")), strict=True))
+    scores = {
+        "bf16": models()["starter"]["results"]["val_wiki"][:4],
+        "int8": read(RESULTS / "starter-int8.json")["results"],
+    }
+    conll = dict(
+        zip(scores, (read(RESULTS / "conll04.json")[name] for name in ("starter", "starter-int8")), strict=True)
+    )
     rows = [
         [name, *(f"{s['accuracy']:.2f}" for s in found), *(f"{mode['f1']:.1f}" for mode in conll[name].values())]
         for name, found in scores.items()

@@ -6,4 +6,4 @@ variants:
   sact: {recipe: sact}
   kepn-small: {recipe: kepn-small}
   sact-small: {recipe: sact-small}
-  kepn on ModernBERT-base: {recipe: kepn, encoder: answerdotai/ModernBERT-base, max_steps: 200}
+  kepn on ModernBERT-base: {recipe: kepn, encoder: answerdotai/ModernBERT-base}
