@@ -39,7 +39,7 @@ def models():
 
 def fewrel(split):
     ours = [
-        [f"`{name}`", *(f"{accuracy(r, split, *s):.2f}" for s in SETTINGS), r["step"], f"{r['seconds'] / 60:.0f}"]
+        [f"`{name}`", *(f"{accuracy(r, split, *s):.2f}" for s in SETTINGS), r["step"], f"{r['seconds'] / 60:.1f}"]
         for name, r in models().items()
     ]
     theirs = [[f"{name} (published)", *(f"{s:.2f}" for s in row), "", ""] for name, row in PUBLISHED[split].items()]

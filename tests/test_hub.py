@@ -46,7 +46,7 @@ def test_the_card_holds_the_runs_records_and_real_widget_outputs(fsre, checkpoin
         words in card.text for words in ("journal.pone.0286915", "app14010103", "CC BY-SA 4.0", "max_steps: 150")
     )
     extractor = modeling_fsre.load(folder, dtype="float32")
-    assert len(card.data.widget) == 3
+    assert len(card.data.widget) == 3 and card.text.split()[:2] == ["#", "fsre-kepn"]
     for example in card.data.widget:
         assert by_label(example["output"]) == pytest.approx(by_label(extractor(example["text"])), abs=2e-4)
 

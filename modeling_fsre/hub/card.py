@@ -34,6 +34,7 @@ def model_card(record: dict[str, Any]) -> ModelCard:
     return ModelCard.from_template(
         data,
         template_str=Path(__file__).with_name("card_template.md").read_text(encoding="utf-8"),
+        title=name,
         method=_METHODS[record["method"]],
         record=record,
         recipe=yaml.safe_dump(recipe, sort_keys=False) if recipe else "",
