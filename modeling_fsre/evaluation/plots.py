@@ -30,7 +30,7 @@ def tasks(splits: dict[str, EncodedSplit], episodes: int, seed: int) -> Figure:
         by_n.plot(ways, [split.accuracy(n, 1, episodes, seed)["accuracy"] for n in ways], "o-", label=_plain(name))
     by_k.set(xlabel="K, examples for each relation", ylabel="accuracy (%)", title="5-way")
     by_n.set(xlabel="N, relations", title="1-shot")
-    by_k.legend()
+    by_k.legend(loc="lower right")
     return figure
 
 
