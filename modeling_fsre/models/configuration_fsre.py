@@ -25,6 +25,7 @@ class FewShotREConfig(PreTrainedConfig):
         ridge_weight: how far a ridge fit to the examples corrects the prototypes. Needs `normalize`.
         negative_weight: the same for the fit with negatives, which decides whether a relation holds at all.
         none_score, none_drop: a relation with K examples holds above a cosine of none_score - none_drop / (K + 1).
+            One without examples counts as K = 1.
         sentence_penalty: added to the logit of "no relation" for each sentence end between the entities.
         default_support: a support mapping for calls that give none, such as the Hub widget's.
     """

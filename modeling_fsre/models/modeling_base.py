@@ -105,9 +105,9 @@ class FewShotREModel(PreTrainedModel):
         """All that scoring needs of a support set, computed once."""
         config = self.config
         weight = torch.where(support.described, config.description_weight, config.name_weight)[..., None]
-        weight = (
-            weight / support.counts.clamp(min=1) ** config.weight_decay_with_k * (config.relation_vectors != "none")
-        )
+        weight = weight / support.counts.clamp(min=1) ** config.weight_decay_with_k
+        if config.relation_vectors == "none":
+            weight = torch.zeros_like(weight)
         return fit(config, self._unit(self.enhance(self._unit(support.means), weight, support)), support)
 
     def score(
