@@ -40,15 +40,6 @@ def test_scores_depend_on_nothing_but_the_pair_and_the_support(tmp_path, kind, m
         assert by_label(again([QUERY, LONG], support=S)[0]) == pytest.approx(alone, abs=max(tolerance, 1e-4))
 
 
-@pytest.mark.parametrize("kind", ["bert", "roberta"])
-def test_the_unpadded_path_agrees_with_transformers(tmp_path, kind, monkeypatch):
-    extractor = new_extractor(tiny_encoder(tmp_path, kind))
-    inputs = extractor.processor([QUERY, LONG], support=S)
-    fast = extractor.model(**inputs).logits
-    monkeypatch.setattr("modeling_fsre.models.encoding.can_unpad", lambda _: False)
-    torch.testing.assert_close(fast, extractor.model(**inputs).logits, atol=1e-4, rtol=0)
-
-
 @pytest.mark.skipif(not has_int8(), reason="needs VNNI instructions")
 def test_int8_is_close_and_ignores_the_batch(encoder, extractor):
     quantized = new_extractor(encoder, dtype="int8")

@@ -15,11 +15,13 @@ _CPU_TOKENS, _GPU_TOKENS = 1024, 32_768
 def batches(model: Any, attention_mask: Tensor) -> Iterator[tuple[Tensor, int]]:
     """The rows of each batch, and its length. Rows of like length go together, up to a number of tokens."""
     on_cpu = model.device.type == "cpu"
-    if model.training and (not on_cpu or can_unpad(model.encoder)):
-        # One pass gives each weight one gradient, and reading the lengths would stall a GPU.
+    if model.training and not on_cpu:  # Reading the lengths would stall a GPU.
         yield torch.arange(len(attention_mask), device=attention_mask.device), attention_mask.shape[1]
         return
     sorted_lengths, order = attention_mask.sum(1).sort(descending=True, stable=True)
+    if model.training and can_unpad(model.encoder):  # One pass gives each weight one gradient.
+        yield order, attention_mask.shape[1]
+        return
     lengths, start = sorted_lengths.tolist(), 0
     while start < len(lengths):
         size = max(1, (_CPU_TOKENS if on_cpu else _GPU_TOKENS) // lengths[start])
