@@ -1,5 +1,6 @@
 # Every row of KEPN's Table 6 and SACT's Table 5, on the small encoder.
 seeds: [0, 1, 2]
+settings: [[5, 1], [10, 1]]
 shared:
   recipe: kepn-paper
   encoder: sentence-transformers/all-MiniLM-L6-v2

@@ -1,4 +1,5 @@
 # KEPN's Figure 7, on the small encoder. Two shots, since the compactness term is 0 at one.
+settings: [[5, 5], [10, 5]]
 shared:
   recipe: kepn-paper
   encoder: sentence-transformers/all-MiniLM-L6-v2

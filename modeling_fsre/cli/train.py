@@ -74,14 +74,14 @@ def train(args: Namespace) -> int:
 def study(args: Namespace) -> None:
     """Train and evaluate each variant of a study, resuming where it stopped, and print its table."""
     common.quieten_libraries()
-    from ..evaluation.episodic import SETTINGS
     from ..evaluation.studies import read_results, table
     from ..training.study import load_study, run_study
 
     plan = load_study(args.study)
     for result in run_study(plan, args.results_dir, args.runs_dir, args.data_dir):
         say(f"wrote {result}")
-    print(table(read_results(args.results_dir / plan.name), [(s, n, k) for s in plan.splits for n, k in SETTINGS]))
+    columns = [(split, n, k) for split in plan.splits for n, k in plan.settings]
+    print(table(read_results(args.results_dir / plan.name), columns))
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -30,7 +30,8 @@ class Study:
         variants: for each name, a `recipe`, the fields to change, and the variant to test it `against`.
         shared: fields to change in every variant.
         seeds: each variant is trained once with each.
-        splits: FewRel splits to evaluate on, in the papers' four settings.
+        splits: FewRel splits to evaluate on.
+        settings: the N and K of each evaluation; by default the papers' four.
         episodes: of each setting.
         items: evaluate on at most this many items of each relation.
         keep_models: False deletes a run's folder once its result is written.
@@ -41,6 +42,7 @@ class Study:
     shared: dict[str, Any] | None = None
     seeds: tuple[int, ...] = (0,)
     splits: tuple[str, ...] = ("val_wiki",)
+    settings: tuple[tuple[int, int], ...] = SETTINGS
     episodes: int = 10_000
     items: int | None = None
     keep_models: bool = False
@@ -81,4 +83,4 @@ def _evaluate(study: Study, folder: Path, data_dir: Folder) -> None:
     for name in study.splits:
         relations = fewrel_relations(name, data_dir).values()
         split = EncodedSplit(embedder, [replace(r, examples=r.examples[: study.items]) for r in relations])
-        add_results(folder, name, [split.accuracy(n_way, k_shot, study.episodes) for n_way, k_shot in SETTINGS])
+        add_results(folder, name, [split.accuracy(n, k, study.episodes) for n, k in study.settings])
