@@ -19,3 +19,5 @@ variants:
   Dot products: {config: {normalize: false, scale: 1.0}, final_config: {ridge_weight: 0.0}}
   The papers' 5-way episodes: {n_way: 5, n_query: 1, episodes_per_step: 4, rotate: false}
   No pull back: {pull_back: 0.0}
+  Scale 36 and dropout: {config: {scale: 36.0}, dropout: true}
+  Scale 56 and dropout: {config: {scale: 56.0}, dropout: true}
