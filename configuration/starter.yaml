@@ -1,6 +1,8 @@
 # The model that ships in the package: a LoRA adapter, trained also on pairs without a relation and on longer text.
 extends: kepn
 encoder_revision: 86b5e0934494bd15c9632b12f734a8a67f723594
+config: {scale: 24.0}
+dropout: false
 held_out: 8
 n_way: 14
 negatives: 28

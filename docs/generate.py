@@ -25,6 +25,24 @@ PUBLISHED = {
         "PO-HRL": (82.39, 92.95, 73.82, 87.24),
     },
 }
+# KEPN's Table 5, as the mean of its seven seeds.
+AFTER_1000_STEPS = {"Proto-BERT": (84.62, 88.19, 78.57, 81.5), "KEPN": (88.38, 91.21, 81.24, 83.46)}
+# KEPN's Table 6 and SACT's Table 5, at 5w1s and 10w1s.
+ABLATIONS = {
+    "KEPN": (91.69, 84.41),
+    "No local relation vector": (89.04, 80.29),
+    "No global relation vector": (89.39, 80.14),
+    "No relation text": (84.77, 76.85),
+    "Addition": (89.15, 83.63),
+    "Concatenation": (80.34, 73.78),
+    "Weighted gate": (87.32, 79.23),
+    "Attention": (89.26, 81.99),
+    "Cross-entropy alone": (90.10, 82.63),
+    "Triplet loss": (90.64, 83.42),
+    "SACT": (96.48, 93.88),
+    "No prototype attention": (94.89, 87.07),
+    "No contrastive-center loss": (94.86, 87.47),
+}
 MNAV = {(1, 0.15): 79.06, (5, 0.15): 85.52, (1, 0.5): 81.69, (5, 0.5): 87.74}
 
 
@@ -46,8 +64,9 @@ def fewrel(split):
     return markdown([f"`{split}`", *HEADER, "Steps", "Minutes"], ours + theirs)
 
 
-def study(name, columns):
-    return table(read_results(RESULTS / name), columns) if (RESULTS / name).is_dir() else "This study has not been run."
+def study(name, columns, published=None):
+    cells = {variant: " / ".join(f"{score:.2f}" for score in row) for variant, row in (published or {}).items()}
+    return table(read_results(RESULTS / name), columns, cells)
 
 
 def open_set():
@@ -128,8 +147,9 @@ TABLES = {
     "val_wiki": lambda: fewrel("val_wiki"),
     "val_pubmed": lambda: fewrel("val_pubmed"),
     "ingredients": lambda: study("ingredients", on("held_out", "val_semeval", settings=SETTINGS[2:])),
-    "papers": lambda: study("papers", on("val_wiki", "val_pubmed")),
-    "ablations": lambda: study("ablations", on("val_wiki", settings=SETTINGS[::2])),
+    "papers": lambda: study("papers", on("val_wiki"), AFTER_1000_STEPS),
+    "papers_pubmed": lambda: study("papers", on("val_pubmed")),
+    "ablations": lambda: study("ablations", on("val_wiki", settings=SETTINGS[::2]), ABLATIONS),
     "open_set": open_set,
     "int8": int8,
     "conll04": conll04,

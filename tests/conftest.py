@@ -46,6 +46,7 @@ def tiny(encoder, data_dir):
 def checkpoint(tmp_path_factory, tiny):
     folder = tmp_path_factory.mktemp("trained") / "model"
     options = [*tiny, "--held-out", 3, "--max-steps", 150, "--learning-rate", 3e-3, "--output-dir", folder]
+    options += ["--no-dropout", "--config", "scale=24"]  # A tiny random encoder learns too slowly otherwise.
     assert main(["train", "--recipe", "kepn-small", *map(str, options)]) == 0
     return folder
 

@@ -89,6 +89,26 @@ def test_nothing_is_overwritten_unasked(fsre, tiny, tmp_path):
     assert "holds a finished run" in fsre(*arguments, status=2).err and list(tmp_path.glob("logs/events.*"))
 
 
+@pytest.mark.parametrize(
+    ("recipe", "options"),
+    [
+        ("kepn", "--no-dropout --config scale=24"),
+        ("sact", "--no-dropout --config scale=24 gamma=1 --max-steps 300 --save-every 300"),
+    ],
+)
+def test_the_changelogs_options_restore_the_recipes_of_0_1_0(fsre, tmp_path, monkeypatch, recipe, options):
+    """A run resumes only under the recipe that it began with."""
+    released = json.loads((ROOT / "tests/fixtures/recipes-0.1.0.json").read_text())[recipe]
+    assert f"--recipe {recipe} {options}" in (ROOT / "CHANGELOG.md").read_text()
+
+    def refuse(_, found, *args, **kwargs):
+        raise modeling_fsre.InputError(json.dumps(found.public()))
+
+    monkeypatch.setattr(modeling_fsre.Trainer, "__init__", refuse)
+    error = fsre("train", "--recipe", recipe, *options.split(), "--output-dir", tmp_path, status=2).err
+    assert json.loads(error[error.index("{") :]) == released
+
+
 @pytest.mark.parametrize("fault", ["full disk", "loss"])
 def test_a_fault_keeps_the_last_checkpoint_and_the_run_resumes_exactly(
     fsre, tiny, data_dir, tmp_path, monkeypatch, fault
@@ -104,7 +124,7 @@ def test_a_fault_keeps_the_last_checkpoint_and_the_run_resumes_exactly(
     assert [path.name for path in (folder / "checkpoints").iterdir()] == ["step-2"]
     assert len(modeling_fsre.load(folder / "checkpoints/step-2")(QUERY, support=S)) == 4
 
-    assert "other recipe (seed)" in fsre(*arguments, folder, "--seed", 1, status=2).err
+    assert "to resume, set {'seed': 0}" in fsre(*arguments, folder, "--seed", 1, status=2).err
     for file in data_dir.iterdir():
         (tmp_path / file.name).write_text(file.read_text().replace("verba", "verbz"))
     assert "other data" in fsre(*arguments, folder, "--data-dir", tmp_path, status=2).err

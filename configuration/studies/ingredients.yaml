@@ -3,7 +3,7 @@ splits: [val_semeval]
 items: 60
 episodes: 2000
 keep_models: true
-shared: {recipe: kepn-small, held_out: 14, max_steps: 150}
+shared: {recipe: kepn-small, held_out: 14, max_steps: 150, config: {scale: 24.0}, dropout: false}
 variants:
   All: {}
   # These two change only inference, so they take the first run's weights as they are.
@@ -21,3 +21,5 @@ variants:
   No pull back: {pull_back: 0.0}
   Scale 36 and dropout: {config: {scale: 36.0}, dropout: true}
   Scale 56 and dropout: {config: {scale: 56.0}, dropout: true}
+  SACT with gamma 1: {recipe: sact-small, config: {gamma: 1.0}}
+  SACT with gamma 0.05: {recipe: sact-small, config: {gamma: 0.05}}

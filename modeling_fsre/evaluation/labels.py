@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from ..models.extraction import best_of_each
 from ..models.records import MAX_DISTANCE, NO_RELATION, Document, InputError, Pair, as_record, naming
 
 Fact = tuple[Pair, str]
@@ -35,6 +36,10 @@ def evaluate_labels(
     def fact(pair: Pair, label: str) -> Fact:
         return (pair.reversed() if relations[label].symmetric and pair.tail < pair.head else pair), label
 
+    def undirected(fact: Fact) -> Fact:
+        pair, label = fact
+        return (pair.reversed() if candidates.get(pair) and pair.tail < pair.head else pair), label
+
     candidates, labelled = _collect(records, max_distance)
     pairs = [pair for pair in candidates if pair not in shown]
     truth = {fact(p, p.label) for p in labelled if p.label in relations and p.label and p not in shown}
@@ -49,11 +54,7 @@ def evaluate_labels(
             found[fact(pair, top["label"])] = max(top["score"], found.get(fact(pair, top["label"]), 0))
 
     if threshold is None:  # Like `extract`, keep the better direction of a relation found both ways in a document.
-        answered = {
-            (pair, label): score
-            for (pair, label), score in answered.items()
-            if not candidates.get(pair) or score >= answered.get((pair.reversed(), label), 0)
-        }
+        answered = {kept: answered[kept] for kept in best_of_each(answered, undirected, answered.__getitem__)}
     right = truth & answered.keys()
     counts = [Counter(label for _, label in facts) for facts in (right, answered, truth)]
     by_relation = {name: _scores(*(count[name] for count in counts)) for name in relations}

@@ -1,9 +1,9 @@
 """Tables and significance tests from the result files of a study."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import mean, stdev
+from statistics import mean, median, stdev
 from typing import Any
 
 from ..models.records import InputError
@@ -36,14 +36,20 @@ def paired_t_test(first: Sequence[float], second: Sequence[float]) -> float:
     return float(ttest_rel(first, second).pvalue)
 
 
-def table(runs: Runs, columns: Sequence[tuple[str, int, int]]) -> str:
-    """Markdown: for each (split, N, K) the mean over seeds, its deviation, and p against the variant's baseline."""
+def table(runs: Runs, columns: Sequence[tuple[str, int, int]], published: Mapping[str, str] | None = None) -> str:
+    """Markdown: for each (split, N, K) the mean over seeds, its deviation, and p against the variant's baseline.
+
+    `published` fills one more column, by variant.
+    """
+    beside = {"Published": published} if published else {}
     lines = []
     for variant, seeds in runs.items():
         baseline = runs.get(next(iter(seeds.values()))["study"].get("against"), {})
         cells = [_cell(_by_seed(seeds, column), _by_seed(baseline, column)) for column in columns]
-        lines.append([variant, *cells, str(len(seeds)), f"{mean(r['seconds'] for r in seeds.values()) / 60:.1f}"])
-    return markdown(["Variant", *(f"`{split}` {n}w{k}s" for split, n, k in columns), "Seeds", "Minutes"], lines)
+        cells += [scores.get(variant, "") for scores in beside.values()]
+        lines.append([variant, *cells, str(len(seeds)), f"{median(r['seconds'] for r in seeds.values()) / 60:.1f}"])
+    header = ["Variant", *(f"`{split}` {n}w{k}s" for split, n, k in columns), *beside, "Seeds", "Minutes"]
+    return markdown(header, lines)
 
 
 def markdown(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:

@@ -1,11 +1,13 @@
 """From documents to the pairs that are worth scoring, and from their labels back to relations."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from .records import NO_RELATION, Document, Pair
 from .support import Support
+
+T = TypeVar("T")
 
 
 class Relations(list[dict[str, Any]]):
@@ -68,11 +70,18 @@ def extract(
 
 
 def _better_directions(found: Relations, support: Support, one_way: bool) -> Relations:
-    best: dict[tuple[Any, ...], dict[str, Any]] = {}
-    for edge in found:
+    def key(edge: dict[str, Any]) -> Hashable:
         spans = [(edge[role]["start"], edge[role]["end"]) for role in ("head", "tail")]
-        key = (edge["label"], *(sorted(spans) if one_way or support.relations[edge["label"]].symmetric else spans))
-        if key not in best or edge["score"] > best[key]["score"]:
-            best[key] = edge
-    found[:] = best.values()
+        return edge["label"], *(sorted(spans) if one_way or support.relations[edge["label"]].symmetric else spans)
+
+    found[:] = best_of_each(found, key, score=lambda edge: edge["score"])
     return found
+
+
+def best_of_each(items: Iterable[T], key: Callable[[T], Hashable], score: Callable[[T], float]) -> list[T]:
+    """Of the items that share a key, the one with the highest score, and on a tie the first."""
+    best: dict[Hashable, T] = {}
+    for item in items:
+        if (name := key(item)) not in best or score(item) > score(best[name]):
+            best[name] = item
+    return list(best.values())

@@ -42,11 +42,10 @@ class RunFolder:
         elif self.latest():
             for key in _DECIDES_THE_RESULT:
                 if earlier[key] != record[key]:
-                    changed = (
-                        [k for k in record[key] if earlier[key].get(k) != record[key][k]] if key == "recipe" else []
-                    )
-                    detail = f" ({', '.join(changed)})" if changed else ""
-                    raise InputError(f"cannot resume {self.path}: it began with other {key}{detail}; {advice}")
+                    if key == "recipe":
+                        began = {name: value for name, value in earlier[key].items() if record[key].get(name) != value}
+                        advice = f"to resume, set {began}; else {advice}"
+                    raise InputError(f"cannot resume {self.path}: it began with other {key}; {advice}")
 
     def start(self, record: dict[str, Any], overwrite: bool) -> None:
         if overwrite:
