@@ -6,4 +6,5 @@ variants:
   sact: {recipe: sact}
   kepn-small: {recipe: kepn-small}
   sact-small: {recipe: sact-small}
-  kepn on ModernBERT-base: {recipe: kepn, encoder: answerdotai/ModernBERT-base}
+  # A step takes twice as long as on BERT-base.
+  kepn on ModernBERT-base: {recipe: kepn, encoder: answerdotai/ModernBERT-base, max_steps: 150}
