@@ -11,6 +11,7 @@ shared:
   held_out: 0
 variants:
   The paper's: {}
+  alpha 0: {config: {alpha: 0.0}}
   alpha 0.1: {config: {alpha: 0.1}}
   alpha 1.0: {config: {alpha: 1.0}}
   margin 0.1: {config: {margin: 0.1}}
