@@ -90,7 +90,7 @@ def score_peer(fit, valid, test, mode, draws):
 
 
 def nearest_prototype():
-    model, processor = build(fsre.load_recipe("kepn"))
+    model, processor = build(fsre.load_recipe("kepn", marked_text=False))
     embed = remembering(fsre.FewShotREPipeline(model, processor=processor)).embedder
 
     def fit(groups):

@@ -2,6 +2,7 @@
 method: kepn
 config: {entity_weight: 0.5, normalize: true, scale: 36.0, text_loss_weight: 0.5, alpha: 0.1}
 final_config: {description_weight: 3.0, name_weight: 1.0, weight_decay_with_k: 0.5, ridge_weight: 0.5}
+marked_text: true
 held_out: 0
 n_way: 16
 n_query: 2

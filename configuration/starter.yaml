@@ -2,6 +2,7 @@
 extends: kepn
 encoder_revision: 86b5e0934494bd15c9632b12f734a8a67f723594
 config: {scale: 24.0}
+marked_text: false
 dropout: false
 held_out: 8
 n_way: 14

@@ -70,14 +70,14 @@ def tiny_encoder(folder, kind="bert"):
     return folder
 
 
-def new_extractor(encoder, method="KEPN", dtype="float32", **config):
+def new_extractor(encoder, method="KEPN", dtype="float32", marked_text=False, **config):
     from transformers import AutoTokenizer
 
     torch.manual_seed(0)
     config = {"normalize": True, "scale": 8.0, "entity_weight": 0.5} | config
     model = getattr(modeling_fsre, f"{method}ForFewShotRE").from_encoder(AutoModel.from_pretrained(encoder), **config)
     torch.nn.init.normal_(model.markers.weight, std=0.2)
-    processor = modeling_fsre.FewShotREProcessor(AutoTokenizer.from_pretrained(encoder))
+    processor = modeling_fsre.FewShotREProcessor(AutoTokenizer.from_pretrained(encoder), marked_text=marked_text)
     return modeling_fsre.FewShotREPipeline(model, processor=processor, device="cpu", dtype=dtype)
 
 

@@ -77,9 +77,9 @@ def test_a_cut_or_missing_file_is_named(folder, name):
 
 def test_a_later_format_is_refused(folder):
     config = json.loads((folder / "config.json").read_text())
-    assert config["format_version"] == 1
-    (folder / "config.json").write_text(json.dumps(config | {"format_version": 2}))
-    with pytest.raises(ValueError, match="format 2; upgrade"):
+    assert config["format_version"] == 2
+    (folder / "config.json").write_text(json.dumps(config | {"format_version": 3}))
+    with pytest.raises(ValueError, match="format 3; upgrade"):
         modeling_fsre.load(folder)
 
 

@@ -20,9 +20,10 @@ def test_the_paired_t_test():
 
 
 @pytest.mark.parametrize("none_rate", [0, 0.5])
-@pytest.mark.parametrize("method", ["KEPN", "SACT", "Proto"])
-def test_encoding_once_agrees_with_forward(encoder, data_dir, method, none_rate):
-    extractor, relations = new_extractor(encoder, method), fewrel_relations("val_wiki", data_dir).values()
+@pytest.mark.parametrize(("method", "marked_text"), [("KEPN", False), ("KEPN", True), ("SACT", True), ("Proto", False)])
+def test_encoding_once_agrees_with_forward(encoder, data_dir, method, marked_text, none_rate):
+    extractor = new_extractor(encoder, method, marked_text=marked_text)
+    relations = fewrel_relations("val_wiki", data_dir).values()
     predicted, true, _ = EncodedSplit(extractor.embedder, relations).predict(5, 2, 20, seed=3, none_rate=none_rate)
     episodes = list(EpisodeSampler(relations, 5, 2, 1, none_rate, 20, seed=3))
     batch = EpisodeCollator(extractor.processor, with_reversals=True)(episodes)

@@ -1,9 +1,9 @@
 import pytest
-from helpers import S, new_extractor, tiny_encoder
+from helpers import QUERY, S, new_extractor, tiny_encoder
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from modeling_fsre import Pair, read_pairs
+from modeling_fsre import FewShotREProcessor, Pair, read_pairs
 
 
 @pytest.fixture(scope="module")
@@ -12,12 +12,13 @@ def lossless(tmp_path_factory):
     return new_extractor(tiny_encoder(tmp_path_factory.mktemp("bytes"), "roberta")).processor
 
 
-def seen(processor, pair):
+def seen(processor, pair, support=S, index="query_index"):
     """What the model reads: the head, the tail and the whole sequence without its markers."""
-    inputs = processor([pair], support=S)
+    inputs = processor([pair], support=support)
+    row = inputs[index][0]
     ids, markers = (
-        inputs["input_ids"][0, : inputs["attention_mask"][0].sum()].tolist(),
-        inputs["marker_positions"][0].tolist(),
+        inputs["input_ids"][row, : inputs["attention_mask"][row].sum()].tolist(),
+        inputs["marker_positions"][row].tolist(),
     )
     assert len(set(markers)) == 4 and len(ids) <= processor.max_length
 
@@ -31,6 +32,20 @@ def seen(processor, pair):
 def test_markers_enclose_exactly_the_span(lossless, end, tail):
     text = "Dorafen (5 µM) cut KRX2-driven growth."
     assert seen(lossless, {"text": text, "head": [0, 7], "tail": [19, end]}) == ("Dorafen", tail, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "tail", "rest"),
+    [
+        ("head_office", None, "head office", ""),
+        ("org: <e1>owner</e1>", "who holds it", "org: <e1>owner</e1>", ": who holds it"),
+        ("owner", "who holds the shares. See also others.", "owner", ": who holds the shares."),
+    ],
+)
+def test_a_marked_relation_text_has_the_name_as_its_tail(lossless, name, description, tail, rest):
+    processor = FewShotREProcessor(lossless.tokenizer, marked_text=True)
+    found = seen(processor, QUERY, {name: {"description": description}}, "text_index")
+    assert found == ("the subject", tail, f"the {tail} of the subject{rest}")
 
 
 def test_repeated_mentions():

@@ -92,8 +92,8 @@ def test_nothing_is_overwritten_unasked(fsre, tiny, tmp_path):
 @pytest.mark.parametrize(
     ("recipe", "options"),
     [
-        ("kepn", "--no-dropout --config scale=24"),
-        ("sact", "--no-dropout --config scale=24 gamma=1 --max-steps 300 --save-every 300"),
+        ("kepn", "--no-marked-text --no-dropout --config scale=24"),
+        ("sact", "--no-marked-text --no-dropout --config scale=24 gamma=1 --max-steps 300 --save-every 300"),
     ],
 )
 def test_the_changelogs_options_restore_the_recipes_of_0_1_0(fsre, tmp_path, monkeypatch, recipe, options):
@@ -106,7 +106,7 @@ def test_the_changelogs_options_restore_the_recipes_of_0_1_0(fsre, tmp_path, mon
 
     monkeypatch.setattr(modeling_fsre.Trainer, "__init__", refuse)
     error = fsre("train", "--recipe", recipe, *options.split(), "--output-dir", tmp_path, status=2).err
-    assert json.loads(error[error.index("{") :]) == released
+    assert json.loads(error[error.index("{") :]) == released | {"marked_text": False}
 
 
 @pytest.mark.parametrize("fault", ["full disk", "loss"])
@@ -132,11 +132,26 @@ def test_a_fault_keeps_the_last_checkpoint_and_the_run_resumes_exactly(
     assert same_weights(folder, tmp_path / "whole")
 
 
+def test_a_run_that_0_1_0_began_resumes(fsre, tiny, tmp_path, monkeypatch):
+    fail_at(monkeypatch, Accelerator, "save_state", 2, full_disk)
+    arguments = ["train", *SHORT, *tiny, "--output-dir", tmp_path]
+    fsre(*arguments, "--no-marked-text", status=2)
+    for path in tmp_path.rglob("run.json"):
+        record = json.loads(path.read_text())
+        del record["recipe"]["marked_text"]
+        path.write_text(json.dumps(record))
+    assert "to resume, set {'marked_text': False}" in fsre(*arguments, status=2).err
+    fsre(*arguments, "--no-marked-text")
+    assert not modeling_fsre.load(tmp_path).processor.marked_text
+
+
 def test_an_adapter_gives_the_merged_model(fsre, tiny, tmp_path):
     fsre("train", *SHORT, *tiny, "--lora-rank", 2, "--learning-rate", 0.01, "--output-dir", tmp_path)
     (tmp_path / "run.json").replace(tmp_path / "adapter/run.json")
     merged = load_file(tmp_path / "model.safetensors")
-    torch.testing.assert_close(load_adapter(tmp_path / "adapter")[0].state_dict(), merged, atol=1e-4, rtol=0)
+    model, processor = load_adapter(tmp_path / "adapter")
+    torch.testing.assert_close(model.state_dict(), merged, atol=1e-4, rtol=0)
+    assert processor.marked_text
 
 
 def test_fine_tuning_on_few_uneven_labels(fsre, checkpoint, tmp_path):

@@ -148,7 +148,7 @@ class EpisodeCollator:
             "labels": torch.tensor([episode.labels for episode in episodes], dtype=torch.long),
         }
         if self.with_text:
-            batch["text_index"] = index(lambda episode: (relation.text for relation in episode.relations))
+            batch["text_index"] = index(lambda episode: map(self.processor.relation_text, episode.relations))
             batch["described"] = torch.tensor([[bool(r.description) for r in e.relations] for e in episodes])
         if self.with_reversals:
             batch["negative_index"] = index(lambda episode: (pair.reversed() for pair in examples(episode)))

@@ -33,7 +33,7 @@ class EncodedSplit:
         self.relations = EpisodeSampler(relations, n_way=1, k_shot=0).relations
         self.items = [pair for relation in self.relations for pair in relation.examples]
         self.starts = list(accumulate((len(relation.examples) for relation in self.relations), initial=0))
-        self.texts = embedder([relation.text for relation in self.relations])[0]
+        self.texts = embedder(list(map(embedder.processor.relation_text, self.relations)))[0]
         self.described = torch.tensor([bool(r.description) for r in self.relations], device=self.texts.device)
 
     @cached_property

@@ -47,7 +47,7 @@ def answer(embedder: Embedder, tasks: list[Task], allow_none: bool) -> list[int]
     """The index of each task's relation, or -1 for none of the above. A sentence is encoded once."""
     examples = [[pair for relation in relations for pair in relation.examples] for relations, _ in tasks]
     reversals = [[pair.reversed() for pair in pairs if allow_none] for pairs in examples]
-    texts = [[relation.text for relation in relations] for relations, _ in tasks]
+    texts = [list(map(embedder.processor.relation_text, relations)) for relations, _ in tasks]
     groups: list[list[Any]] = [*examples, *reversals, *texts, [query for _, query in tasks]]
     rows = {item: row for row, item in enumerate(dict.fromkeys(item for group in groups for item in group))}
     vectors = embedder(list(rows))[0]

@@ -75,7 +75,8 @@ def load_adapter(folder: Path) -> tuple[Any, FewShotREProcessor]:
     own = {key: value for key, value in settings.items() if key not in ("encoder_config", "model_type")}
     model = model_class.from_encoder(encoder, **own)
     model.load_state_dict(model.encoder.state_dict(prefix="encoder.") | load_file(folder / "head.safetensors"))
-    return model.eval(), FewShotREProcessor(tokenizer, read_record(folder)["recipe"]["max_length"])
+    recipe = read_record(folder)["recipe"]
+    return model.eval(), FewShotREProcessor(tokenizer, recipe["max_length"], recipe["marked_text"])
 
 
 def _model_class(config: dict[str, Any], checkpoint: Checkpoint) -> Any:

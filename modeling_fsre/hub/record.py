@@ -16,7 +16,11 @@ _LIBRARIES = ("torch", "transformers", "accelerate", "datasets", "evaluate", "hu
 
 def read_record(folder: Path) -> dict[str, Any]:
     """Empty for a folder that no run of ours wrote."""
-    return json.loads((folder / RECORD).read_text(encoding="utf-8")) if (folder / RECORD).is_file() else {}
+    if not (folder / RECORD).is_file():
+        return {}
+    record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
+    record.get("recipe", {}).setdefault("marked_text", False)  # Format 1 lacks it.
+    return record
 
 
 def environment(device: torch.device, dtype: torch.dtype) -> dict[str, Any]:

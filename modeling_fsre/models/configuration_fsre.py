@@ -4,7 +4,7 @@ from typing import Any
 
 from transformers import AutoConfig, PreTrainedConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TASK = "few-shot-relation-extraction"
 
 
@@ -18,6 +18,7 @@ class FewShotREConfig(PreTrainedConfig):
         normalize: give vectors and prototypes length 1, so that scores are cosines and not dot products.
         scale: multiplies the scores into logits.
         relation_vectors: the states of the relation text that are used: "both", "global", "local" or "none".
+            A processor with `marked_text` puts a head and a tail in place of the global and the local vector.
         description_weight: the weight of a relation text with a description, beside one example.
         name_weight: the same for a bare name.
         weight_decay_with_k: with K examples, the text's weight is divided by K to this power.

@@ -9,7 +9,7 @@ import torch
 from transformers import BatchFeature, ProcessorMixin
 
 from .records import InputError, Pair, as_pair, naming
-from .support import as_support
+from .support import Relation, as_support
 from .window import fit, segments, sentences_apart
 
 _FRAME = 6  # [CLS], [SEP] and four markers
@@ -24,15 +24,16 @@ class FewShotREProcessor(ProcessorMixin):
     Args:
         tokenizer: the encoder's fast tokenizer.
         max_length: the most tokens of one sequence.
+        marked_text: a relation's text is a phrase with a marked head and tail, and is encoded as a pair is.
     """
 
     _auto_class = "AutoProcessor"
 
-    def __init__(self, tokenizer: Any, max_length: int = 128, **kwargs: Any) -> None:
+    def __init__(self, tokenizer: Any, max_length: int = 128, marked_text: bool = False, **kwargs: Any) -> None:
         super().__init__(tokenizer)
         if max_length < 2 * _FRAME:
             raise ValueError(f"max_length must be at least {2 * _FRAME}")
-        self.max_length = max_length
+        self.max_length, self.marked_text = max_length, marked_text
         tokenizer.init_kwargs.pop("dtype", None)  # `pipeline` passes it on, and the tokenizer could not be saved.
         # A copy whose settings never change is safe in threads, and reads "[SEP]" in a text as text.
         self._backend = copy.deepcopy(tokenizer.backend_tokenizer)
@@ -58,16 +59,25 @@ class FewShotREProcessor(ProcessorMixin):
             "query_apart": torch.tensor([sentences_apart(pair) for pair in pairs]),
             "support_index": index(pair for relation in relations for pair in relation.views),
             "support_labels": torch.tensor([n for n, r in enumerate(relations) for _ in r.views], dtype=torch.long),
-            "text_index": index(relation.text for relation in relations),
+            "text_index": index(map(self.relation_text, relations)),
             "described": torch.tensor([bool(relation.description) for relation in relations]),
             "negative_index": index(parsed.negatives()),
         }
         return BatchFeature(self.tokenize(list(rows))[0] | episode, tensor_type=return_tensors)
 
+    def relation_text(self, relation: Relation) -> Pair | str:
+        """What the encoder reads of a relation's name and description."""
+        if not (self.marked_text and relation.name):
+            return relation.text
+        start = f"the {relation.name.replace('_', ' ')}"
+        phrase = f"{start} of the subject"
+        text = f"{phrase}: {relation.description}" if relation.description else phrase
+        return Pair(text, head=(len(start) + len(" of "), len(phrase)), tail=(len("the "), len(start)))
+
     def tokenize(self, items: Sequence[Pair | str]) -> tuple[dict[str, torch.Tensor], list[bool]]:
         """Encoder inputs for pairs and relation texts, and for each whether it was shortened between its markers.
 
-        `marker_positions` is [items, 4]: the head's two markers, then the tail's; -1 for a relation text.
+        `marker_positions` is [items, 4]: the head's two markers, then the tail's; -1 for plain text.
         """
         first, last, placeholder, padding = self._special
         cut = [([], [i], False) if isinstance(i, str) else segments(i, self.max_length) for i in items]

@@ -87,7 +87,7 @@ class PreparedRelations:
         if model.config.relation_vectors == "none" and (bare := [r.name for r in relations if not r.examples]):
             raise InputError(f"{bare[0]!r} has no example, and this model does not read descriptions")
         groups = {relation.name: list(relation.views) for relation in relations} | {NO_RELATION: support.negatives()}
-        texts = [relation.text for relation in relations]
+        texts = list(map(self.embedder.processor.relation_text, relations))
         items: list[Pair | str] = [*(pair for pairs in groups.values() for pair in pairs), *texts]
 
         new = [item for item in dict.fromkeys(items) if item not in self._vectors]

@@ -59,7 +59,7 @@ def _new(recipe: Recipe) -> tuple[Any, FewShotREProcessor]:
         raise InputError(f"marker_tokens must be four tokens of the encoder's vocabulary, not {' '.join(tokens)}")
     with torch.no_grad():
         model.markers.weight.copy_(model.get_input_embeddings().weight[[vocabulary[token] for token in tokens]])
-    return model, FewShotREProcessor(tokenizer, recipe.max_length)
+    return model, FewShotREProcessor(tokenizer, recipe.max_length, recipe.marked_text)
 
 
 def _load_cp(encoder: Any, path: str) -> None:

@@ -30,6 +30,7 @@ class Recipe:
     final_config: dict[str, Any] = field(default_factory=dict, metadata={"help": "config fields set after training"})
     marker_tokens: str = _option("[unused0] [unused2] [unused1] [unused3]", "the markers start as these tokens")
     max_length: int = _option(128, "the most tokens of one sequence")
+    marked_text: bool = _option(False, "a new model reads a relation as '<e2>name</e2> of <e1>the subject</e1>: ...'")
 
     train_file: str = _option("", "your labelled file, in place of FewRel's training set")
     complete: bool = _option(False, "the unlabelled pairs of its documents have no relation")
