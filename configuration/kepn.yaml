@@ -9,10 +9,9 @@ n_query: 2
 episodes_per_step: 1
 rotate: true
 name_only_rate: 0.2
-max_steps: 450
+max_steps: 600
 learning_rate: 5.0e-5
 warmup: 0.1
 max_grad_norm: 1.0
 freeze_embeddings: true
-pull_back: 0.2
 save_every: 150

@@ -12,6 +12,5 @@ disguise_rate: 0.25
 name_only_rate: 0.3
 lora_rank: 32
 learning_rate: 1.0e-3
-pull_back: 0.0
 max_steps: 450
 save_every: 450

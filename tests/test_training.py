@@ -1,6 +1,7 @@
 import errno
 import json
 import random
+import re
 import subprocess
 import time
 
@@ -89,17 +90,12 @@ def test_nothing_is_overwritten_unasked(fsre, tiny, tmp_path):
     assert "holds a finished run" in fsre(*arguments, status=2).err and list(tmp_path.glob("logs/events.*"))
 
 
-@pytest.mark.parametrize(
-    ("recipe", "options"),
-    [
-        ("kepn", "--no-marked-text --no-dropout --config scale=24"),
-        ("sact", "--no-marked-text --no-dropout --config scale=24 gamma=1 --max-steps 300 --save-every 300"),
-    ],
-)
-def test_the_changelogs_options_restore_the_recipes_of_0_1_0(fsre, tmp_path, monkeypatch, recipe, options):
+@pytest.mark.parametrize("recipe", ["kepn", "sact", "kepn-small", "sact-small"])
+def test_the_changelogs_options_restore_the_recipes_of_0_1_0(fsre, tmp_path, monkeypatch, recipe):
     """A run resumes only under the recipe that it began with."""
     released = json.loads((ROOT / "tests/fixtures/recipes-0.1.0.json").read_text())[recipe]
-    assert f"--recipe {recipe} {options}" in (ROOT / "CHANGELOG.md").read_text()
+    pattern = rf"add\s+`(--.*?)` and:.*?\| `{recipe}` \| `(.*?)`"
+    options = " ".join(re.search(pattern, (ROOT / "CHANGELOG.md").read_text(), re.DOTALL).groups())
 
     def refuse(_, found, *args, **kwargs):
         raise modeling_fsre.InputError(json.dumps(found.public()))

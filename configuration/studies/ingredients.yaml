@@ -1,9 +1,10 @@
 # kepn-small with one ingredient taken out at a time, judged on held-out training relations and out of domain.
 splits: [val_semeval]
+settings: [[10, 1], [10, 5]]
 items: 60
 episodes: 2000
 keep_models: true
-shared: {recipe: kepn-small, held_out: 14, max_steps: 150, config: {scale: 24.0}, dropout: false}
+shared: {recipe: kepn-small, held_out: 14, max_steps: 150}
 variants:
   All: {}
   # These two change only inference, so they take the first run's weights as they are.
@@ -15,11 +16,11 @@ variants:
   Text weight 1 for any K:
     <<: *unchanged
     final_config: {description_weight: 1.0, weight_decay_with_k: 0.0}
-  Start markers alone: {config: {entity_weight: 0.0}}
+  The papers' relation text: {marked_text: false}
   Dot products: {config: {normalize: false, scale: 1.0}, final_config: {ridge_weight: 0.0}}
   The papers' 5-way episodes: {n_way: 5, n_query: 1, episodes_per_step: 4, rotate: false}
-  No pull back: {pull_back: 0.0}
-  Scale 36 and dropout: {config: {scale: 36.0}, dropout: true}
-  Scale 56 and dropout: {config: {scale: 56.0}, dropout: true}
+  Scale 24 and no dropout: {config: {scale: 24.0}, dropout: false}
+  Start markers alone: {config: {entity_weight: 0.0}}
+  Weights pulled 20% back: {pull_back: 0.2}
+  SACT: {recipe: sact-small}
   SACT with gamma 1: {recipe: sact-small, config: {gamma: 1.0}}
-  SACT with gamma 0.05: {recipe: sact-small, config: {gamma: 0.05}}

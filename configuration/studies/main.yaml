@@ -7,4 +7,4 @@ variants:
   kepn-small: {recipe: kepn-small}
   sact-small: {recipe: sact-small}
   # A step takes twice as long as on BERT-base.
-  kepn on ModernBERT-base: {recipe: kepn, encoder: answerdotai/ModernBERT-base, max_steps: 150}
+  kepn on ModernBERT-base: {recipe: kepn, encoder: answerdotai/ModernBERT-base, max_steps: 300}
