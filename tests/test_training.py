@@ -82,6 +82,12 @@ def test_held_out_relations_are_never_trained_on(encoder, data_dir, tmp_path):
     assert len(verbs) == 5 and not any(verbs & set(trainer.steps[n]["input_ids"].flatten().tolist()) for n in range(30))
 
 
+def test_an_ablation_that_would_change_nothing_is_refused(fsre, tiny, tmp_path):
+    arguments = ["train", *SHORT, *tiny, "--config", "relation_vectors=local", "--output-dir", tmp_path]
+    assert "--no-marked-text" in fsre(*arguments, status=2).err
+    fsre(*arguments, "--no-marked-text")
+
+
 def test_nothing_is_overwritten_unasked(fsre, tiny, tmp_path):
     arguments = ["train", *SHORT, *tiny, "--output-dir", tmp_path]
     (tmp_path / "README.md").write_text("mine")

@@ -1,4 +1,4 @@
-# kepn-small with one ingredient taken out at a time, judged on held-out training relations and out of domain.
+# kepn-small with one change at a time, judged on held-out training relations and out of domain.
 splits: [val_semeval]
 settings: [[10, 1], [10, 5]]
 items: 60

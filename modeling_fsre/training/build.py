@@ -22,6 +22,8 @@ def build(recipe: Recipe) -> tuple[Any, FewShotREProcessor]:
     model, processor = load_checkpoint(recipe.model) if recipe.model else _new(recipe)
     for config in (recipe.config, recipe.final_config):
         _check_fields(type(model.config), config)
+        if processor.marked_text and config.get("relation_vectors") in ("global", "local"):
+            raise InputError("a marked text has no global or local vector; train a new model with --no-marked-text")
     model.config.update(recipe.config)
     if recipe.freeze_embeddings:
         model.get_input_embeddings().requires_grad_(False)
